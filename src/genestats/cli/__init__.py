@@ -1,0 +1,35 @@
+"""The command line: it parses, calls and prints."""
+
+import pkgutil
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+import typer
+
+from genestats.cli import commands
+from genestats.cli.cases import app
+from genestats.core.errors import GenestatsError, GenestatsWarning
+
+__all__ = ["main"]
+
+for _module in pkgutil.iter_modules(commands.__path__):
+    app.add_typer(import_module(f"{commands.__name__}.{_module.name}").app)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input prints one line on standard error and exits with status 2."""
+    with warnings.catch_warnings():
+        warnings.showwarning = _show_warning
+        warnings.simplefilter("default", GenestatsWarning)
+        try:
+            app(arguments, prog_name="genestats")
+        except GenestatsError as error:
+            typer.echo(f"error: {error}", err=True)
+            sys.exit(2)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    typer.echo(f"warning: {message}", err=True)

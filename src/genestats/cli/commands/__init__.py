@@ -1,0 +1,1 @@
+"""A module per family. Each has a Typer ``app``, which becomes ``genestats FAMILY``."""

@@ -1,0 +1,88 @@
+"""Shared pieces of the plots. Matplotlib is imported only when something is drawn."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+Axes: TypeAlias = Any
+"""A matplotlib Axes."""
+
+BLUE, ORANGE, GREEN, PINK, SKY, AMBER, YELLOW, BLACK = PALETTE = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#E69F00",
+    "#F0E442",
+    "#000000",
+)
+"""Okabe and Ito's colour-blind-safe colours. Blue is for kept data, orange for flagged data."""
+
+GREY = "#8C8C8C"
+
+
+def axes(ax: Axes | None = None) -> Axes:
+    """Return `ax`, or the axes of a new figure, without the top and right spines."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=(6.4, 4), layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(text: object) -> str:
+    """Escape a user's label, which matplotlib would otherwise parse as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def forest(
+    table: pd.DataFrame, ax: Axes | None = None, *, label: str = "", null: float | None = 0.0
+) -> Axes:
+    """Draw the rows of a table with columns estimate, lower and upper, top to bottom."""
+    ax = axes(ax)
+    rows = np.arange(len(table))
+    if null is not None:
+        ax.axvline(null, color=GREY, linewidth=0.8)
+    ax.hlines(rows, table["lower"], table["upper"], color=BLUE)
+    ax.plot(table["estimate"], rows, "o", color=BLUE)
+    ax.set_yticks(rows, [literal(name) for name in table.index])
+    ax.set(xlabel=literal(label), ylim=(len(table) - 0.5, -0.5))
+    return ax
+
+
+def volcano(
+    effect: Any, pvalue: Any, significant: Any, ax: Axes | None = None, *, label: str = "effect"
+) -> Axes:
+    """Draw effect against -log10 p, with the significant points in colour."""
+    ax = axes(ax)
+    effect, height, significant = np.asarray(effect), _height(pvalue), np.asarray(significant, bool)
+    for chosen, colour, name in ((~significant, GREY, None), (significant, ORANGE, "significant")):
+        ax.scatter(effect[chosen], height[chosen], s=6, c=colour, label=name, rasterized=True)
+    ax.set(xlabel=literal(label), ylabel="-log10 p")
+    ax.legend(frameon=False)
+    return ax
+
+
+def manhattan(chrom: Any, position: Any, pvalue: Any, ax: Axes | None = None) -> Axes:
+    """Draw -log10 p along the genome, with chromosomes in order of first appearance."""
+    ax = axes(ax)
+    position, height = np.asarray(position, dtype=float), _height(pvalue)
+    codes, names = pd.factorize(np.asarray(chrom))
+    start, centres = 0.0, []
+    for code in range(len(names)):
+        here = codes == code
+        x = position[here] + (start - position[here].min() if len(names) > 1 else 0)
+        ax.scatter(x, height[here], s=6, c=(BLUE, GREY)[code % 2], rasterized=True)
+        centres.append((x.min() + x.max()) / 2)
+        start = x.max() + 0.05 * np.ptp(x) + 1
+    if len(names) > 1:
+        ax.set_xticks(centres, [literal(name) for name in names])
+    ax.set(xlabel="chromosome" if len(names) > 1 else "position", ylabel="-log10 p")
+    return ax
+
+
+def _height(pvalue: Any) -> Any:
+    return -np.log10(np.maximum(np.asarray(pvalue, dtype=float), np.finfo(float).tiny))

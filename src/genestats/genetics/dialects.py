@@ -1,0 +1,3 @@
+"""Reserved."""
+
+__all__: list[str] = []

@@ -1,0 +1,5 @@
+"""Self-contained HTML pages from solutions."""
+
+from genestats.report.pages import write_index, write_report
+
+__all__ = ["write_index", "write_report"]

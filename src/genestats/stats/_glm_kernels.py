@@ -1,0 +1,378 @@
+"""Newton's method for generalised linear models, one response at a time.
+
+The design arrives transposed and with orthonormal columns. The negative binomial's log dispersion
+is one more parameter of the same Newton step.
+"""
+
+import math
+
+import numpy as np
+
+from genestats.core.checks import Array
+from genestats.core.jit import jit
+
+GAUSSIAN, BINOMIAL, POISSON, NEGBIN = range(4)
+MODEL, SANDWICH, JACKKNIFE = range(3)
+OK, NOT_CONVERGED, SEPARATED, ALL_ZERO, SINGULAR, INVALID = range(6)
+LOGLIK, DISPERSION, PEARSON, ITERATIONS, N_SUMMARIES = range(5)
+
+_MAX_ITERATIONS = 100
+_TOLERANCE = 1e-10  # on the Newton decrement, before one last step
+_MAX_STEP = 5.0  # on the linear predictor
+_MIN_ALPHA = 1e-9
+_TABLED = 32  # counts up to here enter the gamma terms through a histogram
+# Rows of the per-observation work array.
+_ETA, _MOVE, _MEAN, _SCORE, _OBSERVED, _FISHER, _CROSS, _SCRATCH, _N_ROWS = range(9)
+
+
+@jit(reorder=True)
+def _dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@jit
+def _gram(xt: Array, weight: Array, scratch: Array, out: Array) -> None:
+    for j in range(len(xt)):
+        for i in range(len(weight)):
+            scratch[i] = xt[j, i] * weight[i]
+        for k in range(j + 1):
+            out[j, k] = out[k, j] = _dot(scratch, xt[k])
+
+
+@jit
+def _combine(xt: Array, coefficients: Array, out: Array) -> None:
+    out[:] = 0.0
+    for j in range(len(xt)):
+        coefficient = coefficients[j]
+        for i in range(len(out)):
+            out[i] += coefficient * xt[j, i]
+
+
+@jit
+def _cholesky(matrix: Array, size: int) -> bool:
+    """Factor the leading block in place, or return False if it is not positive definite."""
+    for j in range(size):
+        for k in range(j + 1):
+            value = matrix[j, k]
+            for m in range(k):
+                value -= matrix[j, m] * matrix[k, m]
+            if k < j:
+                matrix[j, k] = value / matrix[k, k]
+            elif value > 1e-15 * abs(matrix[j, j]):
+                matrix[j, j] = math.sqrt(value)
+            else:
+                return False
+    return True
+
+
+@jit
+def _solve(factor: Array, size: int, vector: Array) -> None:
+    for j in range(size):
+        for k in range(j):
+            vector[j] -= factor[j, k] * vector[k]
+        vector[j] /= factor[j, j]
+    for j in range(size - 1, -1, -1):
+        for k in range(j + 1, size):
+            vector[j] -= factor[k, j] * vector[k]
+        vector[j] /= factor[j, j]
+
+
+@jit
+def _gamma_terms(y: Array, w: Array, above: Array, alpha: float) -> tuple[float, float, float]:
+    """Return the sum of log(1 + alpha k) over k < y, with two derivatives in log alpha."""
+    value = first = second = 0.0
+    for k in range(1, _TABLED):
+        if above[k] > 0:
+            share = alpha * k / (1 + alpha * k)
+            value += above[k] * math.log1p(alpha * k)
+            first += above[k] * share
+            second += above[k] * share * (1 - share)
+    theta = 1 / alpha
+    low, log_low = 1 / (theta + _TABLED), math.log1p(alpha * _TABLED)
+    for i in range(len(y)):
+        if y[i] > _TABLED:  # Stirling's series, as differences that stay exact as alpha falls
+            rest, high = y[i] - _TABLED, 1 / (theta + y[i])
+            log_ratio = math.log1p(rest * low)
+            d1 = rest * low * high
+            d2, d3 = d1 * (low + high), d1 * (low * low + low * high + high * high)
+            d4, d5 = d2 * (low * low + high * high), low**5 - high**5
+            digamma = log_ratio + d1 / 2 + d2 / 12 - d4 / 120
+            trigamma = d1 + d2 / 2 + d3 / 6 - d5 / 30
+            value += w[i] * (
+                (theta + y[i] - 0.5) * log_ratio + rest * (log_low - 1) - d1 / 12 + d3 / 360
+            )
+            first += w[i] * (rest - theta * digamma)
+            second += w[i] * theta * (digamma - theta * trigamma)
+    return value, first, second
+
+
+@jit
+def _evaluate(
+    family: int, y: Array, w: Array, background: Array, alpha: float, work: Array
+) -> tuple[float, float, float]:
+    """Fill the derivatives by observation; return the objective and its log-alpha derivatives."""
+    value = first = second = 0.0
+    for i in range(len(y)):
+        eta, base = work[_ETA, i], background[i]
+        if family == GAUSSIAN:
+            mean = eta + base
+            score, observed, fisher = y[i] - mean, 1.0, 1.0
+            value -= w[i] * score * score / 2
+        elif family == BINOMIAL:
+            small = math.exp(-min(abs(eta), 700.0))
+            p, q = 1 / (1 + small), small / (1 + small)
+            if eta < 0:
+                p, q = q, p
+            mean = base + (1 - base) * p
+            own = (1 - base) * p / mean
+            score = y[i] * own * q - (1 - y[i]) * p
+            fisher = own * (1 - base) * p * q
+            observed = p * q * (1 - y[i] + y[i] * own) - y[i] * own * (1 - own) * q * q
+            if base > 0:
+                value += w[i] * (y[i] * math.log(mean) + (1 - y[i]) * math.log((1 - base) * q))
+            else:
+                value += w[i] * (y[i] * eta - max(eta, 0.0) - math.log1p(small))
+        else:
+            signal = math.exp(min(max(eta, -700.0), 300.0))
+            mean = signal + base
+            own, shrink = signal / mean, 1 / (1 + alpha * mean)
+            score = own * (y[i] - mean) * shrink
+            fisher = own * signal * shrink
+            observed = (
+                y[i] * own * own - alpha * (1 + alpha * y[i]) * (signal * shrink) ** 2 - score
+            )
+            value += w[i] * y[i] * (math.log(mean) if base > 0 else eta)
+            if alpha > 0:
+                log_term = math.log1p(alpha * mean) / alpha
+                pull = (1 + alpha * y[i]) * mean * shrink
+                value -= w[i] * (1 + alpha * y[i]) * log_term
+                first += w[i] * (log_term - pull)
+                second += w[i] * (2 * mean * shrink - log_term - pull * shrink)
+                work[_CROSS, i] = w[i] * alpha * (y[i] - mean) * signal * shrink * shrink
+            else:
+                value -= w[i] * mean
+        work[_MEAN, i], work[_SCORE, i] = mean, w[i] * score
+        work[_OBSERVED, i], work[_FISHER, i] = w[i] * observed, w[i] * fisher
+    return value, first, second
+
+
+@jit
+def _maximise(
+    family: int,
+    xt: Array,
+    y: Array,
+    w: Array,
+    background: Array,
+    above: Array,
+    alpha: float,
+    free: bool,
+    tolerance: float,
+    beta: Array,
+    step: Array,
+    work: Array,
+) -> tuple[int, float, float, int]:
+    """Climb from `beta`; return the status, the objective, alpha and the number of steps."""
+    p = len(xt)
+    size = p + 1 if free else p
+    gradient, information = np.zeros(p + 1), np.zeros((p + 1, p + 1))
+    best, length, decrement, move = -np.inf, 0.0, np.inf, 0.0
+    for iteration in range(_MAX_ITERATIONS):
+        value, first, second = _evaluate(family, y, w, background, alpha, work)
+        if alpha > 0:
+            terms = _gamma_terms(y, w, above, alpha)
+            value, first, second = value + terms[0], first + terms[1], second + terms[2]
+        if decrement < tolerance or (family == GAUSSIAN and iteration == 2):
+            return (
+                (SEPARATED if move > 0.05 and family != GAUSSIAN else OK),
+                value,
+                alpha,
+                iteration,
+            )
+        if not value >= best - 1e-10 * abs(best) and decrement > 1e4 * tolerance:
+            length /= 2
+            change = -length
+        else:
+            best = value
+            for j in range(p):
+                gradient[j] = _dot(xt[j], work[_SCORE])
+                information[p, j] = _dot(xt[j], work[_CROSS]) if free else 0.0
+            gradient[p], information[p, p] = first, -second
+            _gram(xt, work[_OBSERVED], work[_SCRATCH], information)
+            if not _cholesky(information, size):  # far from the top: Fisher scoring instead
+                _gram(xt, work[_FISHER], work[_SCRATCH], information)
+                information[p, :] = 0.0
+                information[p, p] = max(-second, abs(first), 1e-12)
+                if not _cholesky(information, size):
+                    return (SEPARATED if move > 0.05 else SINGULAR), value, alpha, iteration
+            step[:] = gradient
+            _solve(information, size, step)
+            decrement = _dot(step[:size], gradient[:size])
+            _combine(xt, step, work[_MOVE])
+            move = 0.0
+            for i in range(len(y)):
+                if w[i] > 0:
+                    move = max(move, abs(work[_MOVE, i]))
+            reach = max(move, 2.5 * abs(step[p]) if free else 0.0)
+            wild = family != GAUSSIAN and (family != BINOMIAL or iteration < 3)
+            length = change = min(1.0, _MAX_STEP / reach) if wild else 1.0
+        for j in range(p):
+            beta[j] += change * step[j]
+        for i in range(len(y)):
+            work[_ETA, i] += change * work[_MOVE, i]
+        if free:
+            alpha = max(alpha * math.exp(change * step[p]), _MIN_ALPHA)
+            if alpha == _MIN_ALPHA:
+                break
+    return NOT_CONVERGED, best, alpha, _MAX_ITERATIONS
+
+
+@jit
+def _start(
+    family: int, xt: Array, y: Array, w: Array, offset: Array, base: Array, beta: Array, work: Array
+) -> bool:
+    """Regress the transformed response on the design."""
+    p = len(xt)
+    for i in range(len(y)):
+        weight, target = 1.0, y[i] - base[i]
+        if family == BINOMIAL:
+            target = 3 * (y[i] - 0.5)
+        elif family != GAUSSIAN:
+            signal = max(target, 0.1 * y[i]) + 0.5
+            weight, target = signal / (1 + 0.1 * signal), math.log(signal)
+        work[_FISHER, i] = w[i] * weight
+        work[_SCORE, i] = w[i] * weight * (target - offset[i])
+    information = np.empty((p, p))
+    _gram(xt, work[_FISHER], work[_SCRATCH], information)
+    if not _cholesky(information, p):
+        return False
+    for j in range(p):
+        beta[j] = _dot(xt[j], work[_SCORE])
+    _solve(information, p, beta)
+    _combine(xt, beta, work[_ETA])
+    for i in range(len(y)):
+        work[_ETA, i] += offset[i]
+    return True
+
+
+@jit
+def _covariance(kind: int, xt: Array, order: Array, edges: Array, work: Array, out: Array) -> bool:
+    """Write the inverse information, or sum the clusters' (leave-one-out) influences."""
+    p = len(xt)
+    information, factor, vector = np.empty((p, p)), np.empty((p, p)), np.empty(p)
+    _gram(xt, work[_FISHER], work[_SCRATCH], information)
+    full = information.copy()
+    if not _cholesky(full, p):
+        return False
+    out[:] = 0.0
+    if kind == MODEL:
+        for j in range(p):
+            out[j, j] = 1.0
+            _solve(full, p, out[j])
+        return True
+    for cluster in range(len(edges) - 1):
+        vector[:] = 0.0
+        for j in range(p):
+            for k in range(j + 1):  # the ridge spares terms that only this cluster informs
+                factor[j, k] = information[j, k] * (1 + 1e-9 * (j == k))
+        for i in order[edges[cluster] : edges[cluster + 1]]:
+            for j in range(p):
+                vector[j] += xt[j, i] * work[_SCORE, i]
+                for k in range(j + 1 if kind == JACKKNIFE else 0):
+                    factor[j, k] -= xt[j, i] * xt[k, i] * work[_FISHER, i]
+        _solve(factor if kind == JACKKNIFE and _cholesky(factor, p) else full, p, vector)
+        for j in range(p):
+            for k in range(p):
+                out[j, k] += vector[j] * vector[k]
+    return True
+
+
+@jit
+def _moment_alpha(y: Array, w: Array, mean: Array) -> tuple[float, float]:
+    """Return twice the score for alpha at zero, and a moment estimate that no count dominates."""
+    score = excess = scale = 0.0
+    for i in range(len(y)):
+        surplus, damping = (y[i] - mean[i]) ** 2 - y[i], w[i] / (1 + mean[i]) ** 2
+        score += w[i] * surplus
+        excess += damping * surplus
+        scale += damping * mean[i] ** 2
+    return score, excess / scale
+
+
+@jit
+def fit_responses(
+    start: int,
+    stop: int,
+    family: int,
+    xt: Array,
+    responses: Array,
+    weights: Array,
+    offsets: Array,
+    backgrounds: Array,
+    alphas: Array,
+    kind: int,
+    order: Array,
+    edges: Array,
+    betas: Array,
+    steps: Array,
+    covariances: Array,
+    summaries: Array,
+    statuses: Array,
+) -> None:
+    """Fit rows `start` to `stop`. Inputs with one row serve all; a NaN alpha is estimated."""
+    n = xt.shape[1]
+    work, above = np.zeros((_N_ROWS, n)), np.zeros(_TABLED + 1)
+    log_factorial = np.array([math.lgamma(k + 1.0) for k in range(256)])
+    for r in range(start, stop):
+        y, w, beta, step = responses[r], weights[r % len(weights)], betas[r], steps[r]
+        base, alpha = backgrounds[r % len(backgrounds)], alphas[r % len(alphas)]
+        if statuses[r] != OK:
+            continue
+        if not _start(family, xt, y, w, offsets[r % len(offsets)], base, beta, work):
+            statuses[r] = SINGULAR
+            continue
+        above[:], constant, tolerance = 0.0, 0.0, _TOLERANCE * w.sum() / n
+        if family >= POISSON:
+            for i in range(n):
+                k = int(min(y[i], 255.0))
+                above[min(k, _TABLED)] += w[i]
+                constant -= w[i] * (log_factorial[k] if k == y[i] else math.lgamma(y[i] + 1))
+            running = 0.0
+            for k in range(_TABLED, -1, -1):  # from a histogram to the weight of counts above k
+                above[k], running = running, running + above[k]
+        search = family == NEGBIN and math.isnan(alpha)
+        # Stages: a rough Poisson fit, alpha set free, then alpha fixed where that is needed.
+        status, value, total, rival, score = OK, 0.0, 0, -np.inf, 0.0
+        for stage in range(0 if search else 2, 4):
+            free = stage % 2 == 1
+            if stage == 1:
+                score, guess = _moment_alpha(y, w, work[_MEAN])
+                if score <= 0 and not guess > 0:
+                    continue
+                alpha = min(max(guess, 0.01 / (1 + work[_MEAN].mean())), 50.0)
+            elif stage == 3:  # zero is a local maximum, but the interior one was higher
+                if not rival > value:
+                    break
+                alpha = summaries[r, DISPERSION]
+            elif search:
+                alpha = 0.0
+            goal = tolerance * 1e11 if stage == 0 else tolerance
+            status, value, alpha, count = _maximise(
+                family, xt, y, w, base, above, alpha, free, goal, beta, step, work
+            )
+            total += count
+            if stage == 1 and alpha > 100 * _MIN_ALPHA:
+                if score > 0:
+                    break
+                rival, summaries[r, DISPERSION] = value, alpha
+        pearson = 0.0
+        for i in range(n):
+            if work[_FISHER, i] > 0:
+                pearson += work[_SCORE, i] ** 2 / work[_FISHER, i]
+        if not _covariance(kind, xt, order, edges, work, covariances[r]) and status == OK:
+            status = SINGULAR
+        summaries[r, LOGLIK], summaries[r, DISPERSION] = value + constant, alpha
+        summaries[r, PEARSON], summaries[r, ITERATIONS] = pearson, total
+        statuses[r] = status

@@ -1,0 +1,259 @@
+"""Fitted generalised linear models, and the tests that follow from them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from genestats.core.checks import Array, as_floats, check_choice, check_columns, check_level
+from genestats.core.errors import EstimationError, InputError
+from genestats.core.results import Estimate, Result, critical_value, wald_pvalue
+from genestats.stats._glm_engine import Fits
+from genestats.stats.design import Design, evaluate_formula
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class HypothesisTest(Result):
+    """A test statistic with its degrees of freedom and p-value."""
+
+    statistic: float
+    df: float
+    pvalue: float
+    method: str
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GLMFit(Estimate[pd.Series]):
+    """One fitted generalised linear model.
+
+    Attributes
+    ----------
+    covariance
+        Of the coefficients, terms by terms.
+    dispersion
+        The negative binomial's dispersion, the Gaussian's residual variance, or 1.
+    loglik
+        With all its constants.
+    n
+        Observations with weight.
+    status
+        "ok", "separated", "all_zero", "singular" or "not_converged".
+    """
+
+    covariance: pd.DataFrame
+    family: str
+    dispersion: float
+    loglik: float
+    n: int
+    status: str
+    _response: Array
+    _design: Design
+    _fits: Fits
+
+    @property
+    def converged(self) -> bool:
+        """Whether the likelihood has a finite maximum and the fit reached it."""
+        return self.status == "ok"
+
+    @property
+    def fitted(self) -> pd.Series:
+        """The fitted mean of each observation, background included."""
+        return pd.Series(self._moments()[0], index=self._design.rows, name="fitted")
+
+    def predict(self, design: Any, *, offset: Any = 0.0, background: Any = 0.0) -> Array:
+        """Return the mean at new rows: a matrix, or new data for a model fitted by formula."""
+        self._require_estimates()
+        if self._design.specification is not None and isinstance(design, pd.DataFrame):
+            design = evaluate_formula(self._design.specification, design)[0]
+        elif isinstance(design, pd.DataFrame):
+            check_columns(design, self._design.terms, "design")
+            design = design[self._design.terms]
+        matrix = as_floats(design, "design", ndim=2)
+        if matrix.shape[1] != len(self.estimate):
+            raise InputError(f"design needs {len(self.estimate)} columns, not {matrix.shape[1]}.")
+        eta = matrix @ self._fits.raw[0] + np.asarray(offset)
+        return _mean_and_slope(self.family, eta, np.asarray(background))[0]
+
+    def contrast(self, weights: Mapping[str, float] | str) -> Estimate[float]:
+        """Return one term, or a weighted sum of terms, with its standard error."""
+        vector = pd.Series({weights: 1.0} if isinstance(weights, str) else weights, dtype=float)
+        terms = self._known(list(vector.index))
+        return Estimate(
+            estimate=float(vector @ self.estimate[terms]),
+            se=float(np.sqrt(vector @ self.covariance.loc[terms, terms] @ vector)),
+            df=self.df,
+            method=self.method,
+            scale=self.scale,
+            findings=self.findings,
+        )
+
+    def wald_test(self, terms: Sequence[str] | str) -> HypothesisTest:
+        """Test that all these terms are zero: chi-square, or F where the fit uses Student's t."""
+        terms = self._known([terms] if isinstance(terms, str) else list(terms))
+        beta, block = self.estimate[terms].to_numpy(), self.covariance.loc[terms, terms].to_numpy()
+        q = len(terms)
+        if not np.isfinite(block).all() or np.linalg.matrix_rank(block) < q:
+            raise EstimationError(f"The terms {terms} are not all estimable: see the findings.")
+        statistic = float(beta @ np.linalg.solve(block, beta))
+        tail = (
+            special.chdtrc(q, statistic)
+            if self.df is None
+            else special.fdtrc(q, self.df, statistic / q)
+        )
+        return HypothesisTest(statistic=statistic, df=q, pvalue=float(tail), method="Wald test")
+
+    def score_test(self, candidates: Any) -> Estimate[pd.Series]:
+        """Test each column of `candidates` as one more term, without refitting.
+
+        This is Rao's test with the model-based variance. The estimate is the first Newton step
+        from zero, so ``estimate / se`` is the score statistic. A column that the design already
+        explains is NaN.
+        """
+        candidates = pd.DataFrame(self._design.align(candidates, "candidates"))
+        _, score, information = self._moments()
+        root = np.sqrt(information)[:, None]
+        basis = np.linalg.qr(root * self._design.matrix[:, self._fits.raw[0] != 0])[0]
+        weighted = root * as_floats(candidates, "candidates")
+        residual = weighted - basis @ (basis.T @ weighted)
+        precision = (residual**2).sum(axis=0)
+        precision[precision <= 1e-16 * (weighted**2).sum(axis=0)] = np.nan
+        standardised = np.divide(score, root[:, 0], out=np.zeros(len(score)), where=root[:, 0] > 0)
+        variance = self.dispersion if self.family == "gaussian" else 1.0
+        return Estimate(
+            estimate=pd.Series(standardised @ residual / precision, index=candidates.columns),
+            se=pd.Series(np.sqrt(variance / precision), index=candidates.columns),
+            method="score test",
+            scale=self.scale,
+            findings=self.findings,
+        )
+
+    def influence(self) -> pd.DataFrame:
+        """Return each observation's first-order pull on the estimates, observations by terms.
+
+        Its cross-product is the plain sandwich covariance (HC0).
+        """
+        _, score, information = self._moments()
+        known = self.estimate.notna().to_numpy()
+        matrix = self._design.matrix[:, known]
+        inverse = np.linalg.inv(np.linalg.qr(matrix * np.sqrt(information)[:, None], mode="r"))
+        pull = (matrix * score[:, None]) @ (inverse @ inverse.T)
+        frame = pd.DataFrame(pull, index=self._design.rows, columns=self._design.terms[known])
+        return frame.reindex(columns=self._design.terms)
+
+    def _moments(self) -> tuple[Array, Array, Array]:
+        """Return each observation's mean, and its score and information for the predictor."""
+        self._require_estimates()
+        fits = self._fits
+        eta = self._design.matrix @ fits.raw[0] + fits.offset[0]
+        mean, slope = _mean_and_slope(self.family, eta, fits.background[0])
+        variance = {
+            "gaussian": np.ones(len(mean)),
+            "binomial": mean * (1 - mean),
+            "poisson": mean,
+            "negbin": mean * (1 + self.dispersion * mean),
+        }[self.family]
+        gain = fits.weights[0] * slope / np.maximum(variance, np.maximum(1e-3 * slope, 1e-300))
+        return mean, gain * (self._response - mean), gain * slope
+
+    def _known(self, terms: list[str]) -> list[str]:
+        return [check_choice(term, self.estimate.index, "The term") for term in terms]
+
+    def _require_estimates(self) -> None:
+        if self.status not in ("ok", "separated"):
+            raise EstimationError(f"This fit has no estimates: its status is '{self.status}'.")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GLMBatch(Result):
+    """One model fitted to many responses.
+
+    Attributes
+    ----------
+    estimate, se
+        Responses by terms.
+    df, dispersion, loglik, n, status
+        By response, as in `GLMFit`. The status "invalid" marks values outside the family's range.
+    """
+
+    estimate: pd.DataFrame
+    se: pd.DataFrame
+    df: pd.Series | None
+    scale: str
+    family: str
+    dispersion: pd.Series
+    loglik: pd.Series
+    n: pd.Series
+    status: pd.Series
+    _design: Design
+    _fits: Fits
+
+    @property
+    def pvalue(self) -> pd.DataFrame:
+        """Wald p-values, responses by terms."""
+        return wald_pvalue(self.estimate, self.se, self._df_column())
+
+    @property
+    def fitted(self) -> pd.DataFrame:
+        """The fitted means, observations by responses; NaN where the fit failed."""
+        fits = self._fits
+        eta = fits.raw @ self._design.matrix.T + fits.offset
+        eta[np.isnan(fits.loglik)] = np.nan
+        mean = _mean_and_slope(self.family, eta, fits.background)[0]
+        return pd.DataFrame(mean.T, index=self._design.rows, columns=self.estimate.index)
+
+    def conf_int(self, level: float = 0.95) -> pd.DataFrame:
+        """Return lower and upper bounds, indexed by response and term."""
+        return self.to_frame(level)[["lower", "upper"]]
+
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
+        """Return a row for each response and term."""
+        half_width = critical_value(check_level(level), self._df_column()) * self.se
+        blocks = {
+            "estimate": self.estimate,
+            "se": self.se,
+            "lower": self.estimate - half_width,
+            "upper": self.estimate + half_width,
+            "pvalue": self.pvalue,
+        }
+        labels = [self.estimate.index, self.estimate.columns]
+        frame = pd.DataFrame(
+            {name: block.to_numpy().ravel() for name, block in blocks.items()},
+            index=pd.MultiIndex.from_product(labels, names=["response", "term"]),
+        )
+        return frame.assign(status=self.status.to_numpy().repeat(len(labels[1])))
+
+    def _df_column(self) -> Array | None:
+        return None if self.df is None else self.df.to_numpy()[:, None]
+
+
+def likelihood_ratio_test(full: Any, reduced: Any) -> HypothesisTest:
+    """Compare two nested fits of the same observations, GLMs or Poisson mixed models."""
+    if full.method != reduced.method or full.n != reduced.n:
+        raise InputError("The two fits must have the same family and the same observations.")
+    df = full.estimate.count() - reduced.estimate.count()
+    if isinstance(full, GLMFit):
+        df = reduced._fits.df_resid[0] - np.nan_to_num(full._fits.df_resid[0])
+    statistic = 2 * (full.loglik - reduced.loglik)
+    if not (df > 0 and statistic > -1e-6):
+        raise InputError("The first fit must be the larger model, and both must have converged.")
+    statistic = max(statistic, 0.0)
+    return HypothesisTest(
+        statistic=statistic,
+        df=int(df),
+        pvalue=float(special.chdtrc(df, statistic)),
+        method="likelihood-ratio test",
+        findings=full.findings + reduced.findings,
+    )
+
+
+def _mean_and_slope(family: str, eta: Array, background: Array) -> tuple[Array, Array]:
+    if family == "gaussian":
+        return eta + background, np.ones(eta.shape)
+    if family == "binomial":
+        signal = (1 - background) * special.expit(eta)
+        return background + signal, signal * special.expit(-eta)
+    signal = np.exp(eta)
+    return background + signal, signal
