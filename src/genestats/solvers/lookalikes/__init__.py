@@ -1,0 +1,1 @@
+"""A simulator per case, which moves the traps, names and layouts from seed to seed."""
