@@ -14,6 +14,7 @@ from rich.text import Text
 import genestats as gs
 from genestats.cli.common import Columns, Seed, parse_pairs
 from genestats.core.errors import FileFormatError, GenestatsError, GenestatsWarning, InputError
+from genestats.core.findings import quietly
 from genestats.solvers.grading import read_config
 
 app = typer.Typer(
@@ -143,8 +144,7 @@ def _solve_and_grade(folder: Path, *, audit: bool) -> dict[str, Any]:
     started, solution = time.perf_counter(), None
     try:
         config = read_config(folder / "eval_config.json")
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", GenestatsWarning)
+        with quietly():
             solution = gs.solve(config["id"], folder, audit=audit)
         verdict = gs.solvers.grade(solution, config)
         result = "pass" if verdict.passed else "FAIL"

@@ -1,8 +1,10 @@
 """What a step noticed in the data, the evidence, and what it did about it."""
 
+import contextlib
 import sys
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
@@ -14,6 +16,7 @@ from genestats.core.plain import to_plain
 Action = Literal[
     "nothing", "dropped", "flipped", "masked", "adjusted", "converted", "inferred", "imputed"
 ]
+_QUIET = ContextVar("quiet", default=False)
 
 
 @dataclass(frozen=True)
@@ -92,9 +95,19 @@ def notice(
     **evidence: Any,
 ) -> Finding:
     """Make a finding from keyword evidence, and warn if it is `doubtful`."""
-    if doubtful:
+    if doubtful and not _QUIET.get():
         warnings.warn(message, GenestatsWarning, stacklevel=_caller_level())
     return Finding(code, message, action, to_plain(evidence), doubtful)
+
+
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Record findings without warning, for inner fits. Unlike a warnings filter, thread-safe."""
+    token = _QUIET.set(True)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
 
 
 def _caller_level() -> int:

@@ -15,7 +15,7 @@ import genestats
 from genestats.core.atomic import PathLike, atomic_path, write_text
 from genestats.core.checks import check_choice, check_integer, listing
 from genestats.core.errors import EstimationError, GenestatsError, GenestatsWarning, InputError
-from genestats.core.findings import Findings
+from genestats.core.findings import Findings, quietly
 from genestats.core.plain import to_plain
 from genestats.core.results import Estimate
 from genestats.io import write_table
@@ -81,8 +81,7 @@ def solve(
         return study, conclusion, answer
 
     def what_if(kind: str, name: str, text: str, without: Collection[str]) -> Counterfactual:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", GenestatsWarning)
+        with quietly():
             try:
                 answer = run([*skip, *without], alternative or kind == "alternative")[2]
             except GenestatsError as error:

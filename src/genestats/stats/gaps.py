@@ -12,6 +12,7 @@ from genestats.core.checks import (
     check_choice,
     check_integer,
     check_level,
+    check_size,
     reject,
 )
 from genestats.core.findings import Findings, notice
@@ -20,6 +21,8 @@ from genestats.core.results import Result
 
 _MIN_INNER_SPACINGS = 10
 _MAX_OUTER_SPACINGS = 256
+_NULL_SAMPLES = 1999
+_MAX_NORMAL_RECORDS = 2000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -79,6 +82,7 @@ def find_gap(
     log: bool = False,
     min_size: int = 2,
     within: tuple[float, float] | None = None,
+    assume_normal: bool = False,
     alpha: float = 0.01,
 ) -> Gap:
     """Find the clearest gap between two groups of values, or say that there is none.
@@ -102,8 +106,11 @@ def find_gap(
         so 1 suits light-tailed measures only.
     within
         Consider only thresholds in this range.
+    assume_normal
+        Take one group to be normal, as averages are. This finds much narrower gaps among a few
+        dozen records, by the likelihood ratio of the best split against 1,999 normal samples.
     alpha
-        The false-alarm rate on one log-concave group.
+        The false-alarm rate on one log-concave group, or on one normal group.
 
     Examples
     --------
@@ -125,21 +132,27 @@ def find_gap(
     x = _spread_ties(ordered)
     x = np.log(np.maximum(x, ordered / 2)) if log else x
     middles = np.sqrt(ordered[1:] * ordered[:-1]) if log else (ordered[1:] + ordered[:-1]) / 2
-    high, low = _log_pvalues(x, alpha), _log_pvalues(-x[::-1], alpha)[::-1]
-    scores = {"high": high, "low": low, "either": np.minimum(high, low)}[side]
     below = np.arange(1, len(x))
-    allowed = (np.minimum(below, len(x) - below) >= min_size) & (np.diff(ordered) > 0)
+    smaller = {"high": len(x) - below, "low": below, "either": np.minimum(below, len(x) - below)}
+    possible = (smaller[side] >= min_size) & (smaller[side] <= len(x) / 2)
+    allowed = possible & (np.diff(ordered) > 0)
     if within is not None:
         allowed &= (middles >= within[0]) & (middles <= within[1])
-    scores = np.where(allowed, scores, 0.0)
-    tries = max(len(x) - 1, 1) / (1 if side == "either" else 2)
-    pvalue = float(min(1.0, np.exp(scores.min(initial=0.0)) * max(tries, 1)))
+    if not allowed.any():
+        at, pvalue = 0, 1.0
+    elif assume_normal:
+        at, pvalue = _best_normal_split(x, possible, allowed)
+    else:
+        high, low = _log_pvalues(x, alpha), _log_pvalues(-x[::-1], alpha)[::-1]
+        scores = {"high": high, "low": low, "either": np.minimum(high, low)}[side]
+        at = int(np.where(allowed, scores, np.inf).argmin())
+        tries = (len(x) - 1) / (1 if side == "either" else 2)
+        pvalue = float(min(1.0, np.exp(scores[at]) * max(tries, 1)))
     label = "the values" if name is None else str(name)
     if pvalue > alpha:
         message = f"No gap in {label}: the {len(x):,} records form one group."
         edges, finding = [np.nan] * 3, notice("no_gap", message, n=len(x), pvalue=pvalue)
     else:
-        at = int(scores.argmin())
         edges = [float(middles[at]), float(ordered[at]), float(ordered[at + 1])]
         sizes: dict[str, Any] = {"n_below": at + 1, "n_above": len(x) - at - 1}
         message = (
@@ -191,3 +204,30 @@ def _log_pvalues(x: Array, alpha: float) -> Array:
             log_outer = -used * np.log1p(spacing / (x[at + 1 + used] - x[at + 1]))
             dense |= log_outer <= np.maximum(np.log(alpha / n), -(outer - 1) * np.log(2))
     return np.where(dense & (outer <= at + 1) & (spacing > 0), np.nan_to_num(log_p), 0.0)
+
+
+def _best_normal_split(x: Array, possible: Array, allowed: Array) -> tuple[int, float]:
+    """Return the best split and its Monte Carlo p-value, from a fixed stream of samples."""
+    check_size(len(x), _MAX_NORMAL_RECORDS, "records", "leave assume_normal off")
+    ratios = np.where(allowed, _split_likelihood(x[None])[0], -np.inf)
+    samples = np.sort(np.random.default_rng(0).standard_normal((_NULL_SAMPLES, len(x))))
+    null = _split_likelihood(samples)[:, possible].max(axis=1)
+    return int(ratios.argmax()), float((1 + (null >= ratios.max()).sum()) / (1 + _NULL_SAMPLES))
+
+
+def _split_likelihood(ordered: Array) -> Array:
+    """Return the log-likelihood of two normal groups at each split of each sorted row.
+
+    Each group's variance is shrunk towards the pooled one, so that a chance pair cannot win.
+    """
+    n = ordered.shape[1]
+    z = (ordered - ordered.mean(axis=1, keepdims=True)) / ordered.std(axis=1, keepdims=True)
+    sizes = np.arange(1, n), np.arange(n - 1, 0, -1)
+    sums, squares = z.cumsum(axis=1)[:, :-1], (z**2).cumsum(axis=1)[:, :-1]
+    within = squares - sums**2 / sizes[0], n - squares - sums**2 / sizes[1]
+    pooled = np.maximum(sum(within) / n, 1e-12)
+    below, above = (
+        size * (np.log(size / n) - np.log((part + 8 * pooled) / (size + 8)) / 2)
+        for size, part in zip(sizes, within, strict=True)
+    )
+    return below + above

@@ -113,14 +113,8 @@ class GLMFit(Estimate[pd.Series]):
         explains is NaN.
         """
         candidates = pd.DataFrame(self._design.align(candidates, "candidates"))
-        _, score, information = self._moments()
-        root = np.sqrt(information)[:, None]
-        basis = np.linalg.qr(root * self._design.matrix[:, self._fits.raw[0] != 0])[0]
-        weighted = root * as_floats(candidates, "candidates")
-        residual = weighted - basis @ (basis.T @ weighted)
+        standardised, residual, _ = score_parts(self, as_floats(candidates, "candidates"))
         precision = (residual**2).sum(axis=0)
-        precision[precision <= 1e-16 * (weighted**2).sum(axis=0)] = np.nan
-        standardised = np.divide(score, root[:, 0], out=np.zeros(len(score)), where=root[:, 0] > 0)
         variance = self.dispersion if self.family == "gaussian" else 1.0
         return Estimate(
             estimate=pd.Series(standardised @ residual / precision, index=candidates.columns),
@@ -227,6 +221,20 @@ class GLMBatch(Result):
 
     def _df_column(self) -> Array | None:
         return None if self.df is None else self.df.to_numpy()[:, None]
+
+
+def score_parts(fit: GLMFit, candidates: Array) -> tuple[Array, Array, Array]:
+    """Return Pearson residuals, weighted candidates less the design, and the design's basis.
+
+    A candidate that the design explains becomes NaN.
+    """
+    _, score, information = fit._moments()
+    root = np.sqrt(information)
+    basis = np.linalg.qr(root[:, None] * fit._design.matrix[:, fit._fits.raw[0] != 0])[0]
+    weighted = root[:, None] * candidates
+    residual = weighted - basis @ (basis.T @ weighted)
+    residual[:, (residual**2).sum(axis=0) <= 1e-12 * (weighted**2).sum(axis=0)] = np.nan
+    return np.divide(score, root, out=np.zeros(len(root)), where=root > 0), residual, basis
 
 
 def likelihood_ratio_test(full: Any, reduced: Any) -> HypothesisTest:
