@@ -2,7 +2,6 @@
 
 import json
 import time
-import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,7 +12,7 @@ from rich.text import Text
 
 import genestats as gs
 from genestats.cli.common import Columns, Seed, parse_pairs
-from genestats.core.errors import FileFormatError, GenestatsError, GenestatsWarning, InputError
+from genestats.core.errors import FileFormatError, GenestatsError, InputError
 from genestats.core.findings import quietly
 from genestats.solvers.grading import read_config
 

@@ -2,7 +2,6 @@
 
 import json
 import platform
-import warnings
 from collections.abc import Collection, Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +13,7 @@ import pandas as pd
 import genestats
 from genestats.core.atomic import PathLike, atomic_path, write_text
 from genestats.core.checks import check_choice, check_integer, listing
-from genestats.core.errors import EstimationError, GenestatsError, GenestatsWarning, InputError
+from genestats.core.errors import EstimationError, GenestatsError, InputError
 from genestats.core.findings import Findings, quietly
 from genestats.core.plain import to_plain
 from genestats.core.results import Estimate

@@ -65,6 +65,19 @@ class Design:
             return self.data[values]
         return align_rows(values, self.rows, name)
 
+    def new_rows(self, design: Any) -> Array:
+        """Return the matrix of new data under the same formula, or check a new matrix."""
+        if isinstance(design, pd.DataFrame):
+            if self.specification is not None:
+                design = evaluate_formula(self.specification, design)[0]
+            elif self.terms[0] != "x0":
+                check_columns(design, self.terms, "design")
+                design = design[self.terms]
+        matrix = as_floats(design, "design", ndim=2)
+        if matrix.shape[1] != len(self.terms):
+            raise InputError(f"design needs {len(self.terms)} columns, not {matrix.shape[1]}.")
+        return matrix
+
     def codes(self, labels: Any, name: str) -> tuple[Array, pd.Index]:
         """Return each row's group number, and the groups' labels."""
         codes, groups = pd.factorize(pd.Series(self.align(labels, name)))

@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from genestats.core.checks import Array, as_floats, check_choice, check_columns, check_level
+from genestats.core.checks import Array, as_floats, check_choice, check_level
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.results import Estimate, Result, critical_value, wald_pvalue
 from genestats.stats._glm_engine import Fits
-from genestats.stats.design import Design, evaluate_formula
+from genestats.stats.design import Design
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -66,15 +66,7 @@ class GLMFit(Estimate[pd.Series]):
     def predict(self, design: Any, *, offset: Any = 0.0, background: Any = 0.0) -> Array:
         """Return the mean at new rows: a matrix, or new data for a model fitted by formula."""
         self._require_estimates()
-        if self._design.specification is not None and isinstance(design, pd.DataFrame):
-            design = evaluate_formula(self._design.specification, design)[0]
-        elif isinstance(design, pd.DataFrame):
-            check_columns(design, self._design.terms, "design")
-            design = design[self._design.terms]
-        matrix = as_floats(design, "design", ndim=2)
-        if matrix.shape[1] != len(self.estimate):
-            raise InputError(f"design needs {len(self.estimate)} columns, not {matrix.shape[1]}.")
-        eta = matrix @ self._fits.raw[0] + np.asarray(offset)
+        eta = self._design.new_rows(design) @ self._fits.raw[0] + np.asarray(offset)
         return _mean_and_slope(self.family, eta, np.asarray(background))[0]
 
     def contrast(self, weights: Mapping[str, float] | str) -> Estimate[float]:
@@ -197,6 +189,12 @@ class GLMBatch(Result):
         eta[np.isnan(fits.loglik)] = np.nan
         mean = _mean_and_slope(self.family, eta, fits.background)[0]
         return pd.DataFrame(mean.T, index=self._design.rows, columns=self.estimate.index)
+
+    def predict(self, design: Any, *, offset: Any = 0.0) -> Array:
+        """Return the mean at new rows, rows by responses; NaN where the fit failed."""
+        eta = self._fits.raw @ self._design.new_rows(design).T + np.asarray(offset).T
+        eta[np.isnan(self._fits.loglik)] = np.nan
+        return _mean_and_slope(self.family, eta, np.zeros(1))[0].T
 
     def conf_int(self, level: float = 0.95) -> pd.DataFrame:
         """Return lower and upper bounds, indexed by response and term."""

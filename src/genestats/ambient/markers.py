@@ -1,0 +1,161 @@
+"""Contamination from genes that some cells cannot express."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from genestats.ambient.contamination import Contamination
+from genestats.ambient.counts import CountMatrix
+from genestats.ambient.profile import AmbientProfile
+from genestats.core.checks import Array, check_level, listing
+from genestats.core.errors import EstimationError
+from genestats.core.findings import Finding, notice
+from genestats.core.results import critical_value
+from genestats.stats import qvalues
+
+_DISAGREEMENT_ALPHA = 0.001
+_DISAGREEMENT_FOLD = 2.0
+_IMPLAUSIBLE_SHARE = 0.5
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class _PoissonShare(Contamination):
+    """A count over its expectation, with the Poisson profile-likelihood interval."""
+
+    _expected: pd.Series
+
+    def _bounds(self, level: float) -> tuple[Any, Any]:
+        observed, drop = self.estimate * self._expected, critical_value(level) ** 2 / 2
+        argument = -np.exp(-1 - drop / observed.clip(lower=1e-2))
+        lower, upper = (-observed * special.lambertw(argument, k).to_numpy().real for k in (0, -1))
+        return lower / self._expected, upper.where(observed > 0, drop) / self._expected
+
+
+def expressing(observed: Array, expected: Array, fdr: float) -> Array:
+    """Mark the cells with significantly more counts than `expected`."""
+    pvalues = np.ones(len(observed))
+    some = observed > 0
+    pvalues[some] = special.gammainc(observed[some], expected[some])
+    return qvalues(pvalues) < fdr
+
+
+def find_non_expressing(
+    cells: CountMatrix,
+    profile: AmbientProfile,
+    markers: Sequence[str],
+    *,
+    clusters: Any = None,
+    fdr: float = 0.05,
+) -> pd.Series:
+    """Return a mask of the cells whose counts of `markers` could all be ambient.
+
+    A cell expresses them if it has more than a droplet of pure ambient RNA would, by a Poisson
+    test at this `fdr`. With `clusters`, which is safer, one such cell excludes its whole cluster.
+    """
+    observed, expected = _marker_counts(cells, profile, markers)
+    found = expressing(observed.sum(axis=1), expected.sum(axis=1), check_level(fdr, "fdr"))
+    if clusters is not None:
+        labels = cells.labels(clusters, "clusters")
+        found = labels.isin(labels[found]).to_numpy()
+    return pd.Series(~found, cells.cells.index, name="non_expressing")
+
+
+def contamination_from_markers(
+    cells: CountMatrix,
+    profile: AmbientProfile,
+    markers: Sequence[str],
+    *,
+    by: Any = "library",
+    use: Any = None,
+) -> Contamination:
+    """Estimate contamination from genes that the chosen cells do not express.
+
+    Those genes' counts are Poisson with mean ``share * total UMIs * ambient fraction``. The
+    interval is the profile likelihood's, given the ambient profile.
+
+    Parameters
+    ----------
+    cells, profile
+        Raw counts, and the ambient profile of their libraries.
+    markers
+        Such as haemoglobin genes outside red cells.
+    by
+        The unit with one share: "library", "cell", a column such as "donor", or labels. Values by
+        cell are noisy, and can pass 1.
+    use
+        A mask of the cells that truly lack the markers, as from `find_non_expressing`. By default
+        all.
+    """
+    markers = [markers] if isinstance(markers, str) else list(dict.fromkeys(markers))
+    observed, expected = _marker_counts(cells, profile, markers)
+    special_units = {"library": cells.libraries, "cell": cells.cells.index.to_series()}
+    unit = special_units.get(by) if isinstance(by, str) else None
+    unit = cells.labels(by, "by") if unit is None else unit
+    used = np.ones(len(unit), bool) if use is None else cells.labels(use, "use").to_numpy(bool)
+    codes, names = pd.factorize(unit, sort=True)
+    counts, exposure = (
+        pd.Series(np.bincount(codes, values.sum(axis=1) * used), names)
+        for values in (observed, expected)
+    )
+    if (exposure == 0).any():
+        raise EstimationError(
+            f"No ambient counts of {listing(markers)} are expected in "
+            f"{listing(names[exposure == 0])}: they are absent from the empty droplets, or no "
+            "cell is left to use. Choose other markers, or pool more cells."
+        )
+    alone = pd.DataFrame(
+        {"observed": observed[used].sum(axis=0), "expected": expected[used].sum(axis=0)}, markers
+    )
+    alone["estimate"] = alone["observed"] / alone["expected"]
+    return _PoissonShare(
+        estimate=counts / exposure,
+        se=np.sqrt(counts.clip(lower=1)) / exposure,
+        method="marker genes",
+        unit=unit,
+        markers=tuple(markers),
+        by_marker=alone,
+        findings=cells.findings + profile.findings + _doubts(alone),
+        _expected=exposure,
+    )
+
+
+def _marker_counts(
+    cells: CountMatrix, profile: AmbientProfile, markers: Sequence[str]
+) -> tuple[Array, Array]:
+    """Return the markers' counts, and those of a purely ambient droplet of each cell's size."""
+    cells.require_raw("Estimating contamination")
+    columns = cells.columns(markers)
+    fractions, library = profile.for_cells(cells)
+    observed = cells.counts[:, columns].toarray().astype(float)
+    return observed, cells.totals[:, None] * fractions[:, columns][library]
+
+
+def _doubts(alone: pd.DataFrame) -> list[Finding]:
+    findings, share = [], alone["observed"].sum() / alone["expected"].sum()
+    if share > _IMPLAUSIBLE_SHARE:
+        message = (
+            f"The markers put contamination at {share:.0%}: the cells probably express them. "
+            "Choose genes that are off in these cells, or pass use=find_non_expressing(...)."
+        )
+        findings.append(notice("implausible_contamination", message, doubtful=True, share=share))
+    informative = alone[alone["expected"] > 0]
+    if len(informative) > 1:
+        observed, total = informative["observed"], informative["observed"].sum()
+        chance = informative["expected"] / informative["expected"].sum()
+        pvalue = special.bdtrc(observed - 1, int(total), chance)
+        rest = (total - observed) / (informative["expected"].sum() - informative["expected"])
+        high = (pvalue * len(informative) < _DISAGREEMENT_ALPHA) & (
+            informative["estimate"] > _DISAGREEMENT_FOLD * rest
+        )
+        if high.any():
+            message = (
+                f"The markers disagree: {listing(high.index[high])} give over twice the "
+                "contamination of the others, so the cells probably express them."
+            )
+            evidence = informative["estimate"][high]
+            findings.append(notice("markers_disagree", message, doubtful=True, estimates=evidence))
+    return findings
