@@ -1,0 +1,283 @@
+"""The count table of a pooled screen, and its reader."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genestats.core.atomic import PathLike
+from genestats.core.checks import as_floats, check_unique, counted, listing, reject
+from genestats.core.errors import ColumnError, FileFormatError, InputError
+from genestats.core.findings import Finding, notice
+from genestats.core.results import Result
+from genestats.genetics.symbols import restore_date_symbols
+from genestats.io import Role, Table, read_table
+from genestats.io.numbers import standard_form
+from genestats.io.roles import name_key
+from genestats.screens._labelled import matched
+from genestats.screens.controls import find_controls
+
+GUIDE_NAMES = (
+    *("guide_id", "guide_name", "sgrna", "sgrna_id", "sgrna_name", "sg_id", "grna", "grna_id"),
+    *("screen_guide", "construct", "construct_id", "construct_barcode", "reagent_id", "id"),
+)
+_GENE_NAMES = ("gene_symbol", "symbol", "gene_name", "gene_id", "target", "target_gene")
+_POOL_NAMES = ("subpool", "sublibrary", "library")
+_ANNOTATIONS = {"chr", "chrom", "start", "end", "pos", "position", "entrez", "entrezid", "geneid"}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class ScreenCounts(Result):
+    """Read counts of a pooled screen.
+
+    Attributes
+    ----------
+    counts
+        Guides by samples. NaN is a guide that was not measured in a sample, which is not a zero.
+    genes
+        Each guide's gene.
+    is_control
+        Which guides are negative controls. By default, those that `find_controls` finds.
+    pools
+        Each guide's sub-pool, where parts of the library were cloned or sequenced apart.
+    """
+
+    counts: pd.DataFrame
+    genes: pd.Series
+    is_control: pd.Series = None
+    pools: pd.Series | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.counts, pd.DataFrame) or self.counts.empty:
+            raise InputError("counts must be a DataFrame of guides by samples, with some of each.")
+        guides = check_unique(self.counts.index, "Guide ids")
+        check_unique(self.counts.columns, "Sample names")
+        values = as_floats(self.counts, "counts", allow_nan=True)
+        reject(values < 0, self.counts, "counts", "counts cannot be negative; pass raw counts")
+        for name in ("genes", "pools", "is_control"):
+            if getattr(self, name) is not None:
+                labels = matched(getattr(self, name), guides, name)
+                reject(labels.isna(), labels, name, "every guide needs a value")
+                object.__setattr__(self, name, labels)
+        flags = find_controls(self.genes) if self.is_control is None else self.is_control
+        object.__setattr__(self, "is_control", flags.astype(bool))
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the table in MAGeCK's layout, with a pool column if there are pools."""
+        labels = {"Gene": self.genes} | ({} if self.pools is None else {"pool": self.pools})
+        return pd.concat([pd.DataFrame(labels), self.counts], axis=1).rename_axis("sgRNA")
+
+    def samples(self, names: Any, argument: str = "samples") -> list[Any]:
+        """Return the named samples as a list, or say which of them the table lacks."""
+        names = list(names) if pd.api.types.is_list_like(names) else [names]
+        if absent := [name for name in names if name not in self.counts.columns]:
+            raise ColumnError(
+                f"The table has no sample {listing(absent)}, given as {argument}; "
+                f"its samples are {listing(self.counts.columns, 20)}."
+            )
+        if not names:
+            raise InputError(f"{argument} needs at least one sample.")
+        return list(check_unique(names, f"The samples given as {argument}"))
+
+    def guides(self, names: Iterable[Any], argument: str = "guides") -> pd.Series:
+        """Return which guides are named, themselves or through their gene."""
+        return _named(self.genes, names, argument)
+
+
+def read_counts(
+    source: PathLike | pd.DataFrame | Table,
+    *,
+    controls: Iterable[Any] | None = None,
+    library: PathLike | pd.DataFrame | Table | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> ScreenCounts:
+    """Read a count table in MAGeCK's layout: guide, gene, then a column for each sample.
+
+    A missing count stays missing. A row that repeats another is dropped. An id that repeats for
+    another pool, or with the same counts for another gene, gets that label as a suffix; any other
+    repeat is an error. Gene symbols that a spreadsheet turned into dates are restored.
+
+    Parameters
+    ----------
+    source
+        The table. Its roles are ``guide``, ``gene`` and, if there are sub-pools, ``pool``. Under
+        unknown names, the first two columns are the guide and the gene.
+    controls
+        The negative controls, as guide ids or gene labels. By default, labels such as "NTC" and
+        "LacZ"; pass an empty list for none.
+    library
+        A table with a header that gives each guide's gene and pool, in place of the count table's.
+    columns
+        ``{role: name}``, where a column cannot be inferred. With a library, ``gene`` and ``pool``
+        name its columns.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"sgRNA": ["a", "b"], "Gene": ["2-Sep", "NTC"], "T0": [90, 75]})
+    >>> screen = read_counts(table)
+    >>> screen.genes.tolist(), screen.is_control.tolist()
+    (['SEPT2', 'NTC'], [False, True])
+    """
+    chosen = dict(columns or {})
+    for_library = {
+        r: chosen.pop(r) for r in ("gene", "pool") if library is not None and r in chosen
+    }
+    table = _bind(read_table(source), chosen, needs_gene=library is None)
+    counts, findings = _sample_columns(table)
+    labels = table.frame[table.frame.columns.intersection(["guide", "gene", "pool"])]
+    if library is not None:
+        listed = _bind(read_table(library), for_library, needs_gene=True)
+        labels, findings = _from_library(labels, listed), [*listed.findings, *findings]
+    symbols = restore_date_symbols(labels["gene"], hints=labels["guide"])
+    labels, repeats = _settle_repeats(labels.assign(gene=symbols.symbols), counts, table.source)
+    counts = counts.loc[labels.index].set_axis(pd.Index(labels["guide"]))
+    labels = labels.set_index("guide")
+    nameless, genes = labels["gene"].isna(), labels["gene"].fillna("(no gene)")
+    is_control = find_controls(genes) if controls is None else _named(genes, controls, "controls")
+    findings += [*symbols.findings, *repeats, *_count_findings(counts, table.source)]
+    if nameless.any():
+        message = (
+            f"Found no gene for {counted(int(nameless.sum()), 'guide')}: "
+            f"{listing(genes.index[nameless])}. They count as negative controls."
+        )
+        findings.append(notice("guides_without_gene", message, "inferred", n=nameless.sum()))
+    if controls is None and is_control.any():
+        names = genes[is_control].unique()
+        message = (
+            f"Took {counted(int(is_control.sum()), 'guide')} for negative controls, by their "
+            f"labels: {listing(names)}. They are not ranked as genes."
+        )
+        findings.append(notice("controls_inferred", message, "inferred", labels=names[:20]))
+    return ScreenCounts(
+        counts=counts,
+        genes=genes,
+        is_control=is_control | nameless,
+        pools=labels.get("pool"),
+        findings=table.findings + findings,
+    )
+
+
+def _named(genes: pd.Series, names: Iterable[Any], argument: str) -> pd.Series:
+    names = [names] if isinstance(names, str) else list(names)
+    found = genes.isin(names) | genes.index.isin(names)
+    if names and not found.any():
+        raise InputError(f"{argument} names no guide or gene of the table: {listing(names)}.")
+    return found
+
+
+def _bind(table: Table, chosen: dict[str, str], *, needs_gene: bool) -> Table:
+    """Bind the label columns: by exact names only, since a sample may be called anything."""
+    frame = table.frame
+    if frame.empty or frame.shape[1] < 2:
+        raise FileFormatError(f"{table.source} needs a header, then a row for each guide.")
+    numeric = [frame[name].dtype.kind in "iuf" for name in frame]
+    if all(standard_form(name) for name in frame.columns[2:]) and not any(numeric[:2]):
+        known = {name_key(name) for name in ("guide", "gene", *GUIDE_NAMES, *_GENE_NAMES)}
+        if frame.shape[1] > 2 and known.isdisjoint(map(name_key, frame.columns)):
+            raise FileFormatError(f"{table.source} has no header: add a row of sample names.")
+    spellings = {
+        "guide": ("guide", *GUIDE_NAMES, "sequence", "seq"),
+        "gene": ("gene", *_GENE_NAMES),
+        "pool": ("pool", *_POOL_NAMES),
+    }
+    chosen, free = dict(chosen), {name_key(n): n for n in frame if n not in chosen.values()}
+    for role, names in spellings.items():
+        found = [free[name_key(name)] for name in names if name_key(name) in free]
+        if role == "pool":  # a sample of the plasmid pool may have one of these names
+            found = [name for name in found if frame[name].nunique() <= max(len(frame) / 10, 2)]
+        if found:
+            chosen.setdefault(role, found[0])
+    findings = []
+    for place, role in enumerate(["guide", "gene"][: 1 + needs_gene]):
+        name = frame.columns[place]
+        if role in chosen:
+            continue
+        if name in chosen.values() or (role == "gene" and numeric[place]):
+            raise ColumnError(
+                f"{table.source} has no column for '{role}' among {listing(frame.columns, 15)}. "
+                f"Name it with --column {role}=NAME, or give a library."
+            )
+        chosen[role] = name
+        message = f"{table.source}: read column '{name}' as {role}, by position."
+        findings.append(notice("column_inferred", message, "inferred", role=role, column=name))
+    roles = [Role(role, "text", missing=role == "gene") for role in spellings if role in chosen]
+    bound = table.bind(*roles, columns=chosen)
+    return Table(**{**vars(bound), "findings": bound.findings + findings})
+
+
+def _sample_columns(table: Table) -> tuple[pd.DataFrame, list[Finding]]:
+    samples, others = {}, []
+    for name in table.frame.columns.drop(["guide", "gene", "pool"], errors="ignore"):
+        column = table.frame[name]
+        cells = column.dropna().iloc[:50].astype(str)
+        numbers = sum(bool(standard_form(cell) or standard_form(cell, ",")) for cell in cells)
+        if name_key(name) in _ANNOTATIONS or (len(cells) and numbers < len(cells) / 2):
+            others.append(name)
+        else:
+            samples[name] = table.numbers(name).astype(float)
+    if not samples:
+        raise FileFormatError(f"{table.source} has no column of counts.")
+    message = f"{table.source}: passed over {listing(others)}, for not holding counts."
+    findings = [notice("columns_unused", message, "dropped", columns=others)] if others else []
+    return pd.DataFrame(samples), findings
+
+
+def _from_library(labels: pd.DataFrame, library: Table) -> pd.DataFrame:
+    listed = library.frame[library.frame.columns.intersection(["guide", "gene", "pool"])]
+    listed = listed.drop_duplicates().set_index("guide")
+    check_unique(listed.index, f"{library.source}: guide ids", "give each guide one gene and pool")
+    if len(absent := labels["guide"][~labels["guide"].isin(listed.index)]):
+        raise InputError(
+            f"{library.source} lacks {counted(len(absent), 'guide')} of the count table: "
+            f"{listing(absent)}. Check that it is the library of this screen."
+        )
+    return labels.assign(**{name: labels["guide"].map(listed[name]) for name in listed})
+
+
+def _settle_repeats(
+    labels: pd.DataFrame, counts: pd.DataFrame, source: str
+) -> tuple[pd.DataFrame, list[Finding]]:
+    findings: list[Finding] = []
+    if labels["guide"].is_unique:
+        return labels, findings
+    values = pd.util.hash_pandas_object(counts, index=False)
+    if (copies := labels.assign(values=values).duplicated()).any():
+        names, labels = labels["guide"][copies], labels[~copies]
+        message = f"{source}: dropped {counted(len(names), 'row')} given twice: {listing(names)}."
+        findings.append(notice("repeated_rows", message, "dropped", n=len(names)))
+    for column in labels.columns.intersection(["pool"]).tolist() + ["gene"]:
+        guides = labels["guide"]
+        shared = labels[column].groupby(guides).transform("nunique") > 1
+        if column == "gene":
+            shared &= values[labels.index].groupby(guides).transform("nunique") == 1
+        if shared.any():
+            names = guides[shared].unique()
+            labels = labels.assign(guide=guides.where(~shared, guides + "|" + labels[column]))
+            message = (
+                f"{source} lists {counted(len(names), 'guide')} under more than one {column}: "
+                f"{listing(names)}. Each is kept, with its {column} after its id."
+            )
+            findings.append(
+                notice(f"guides_in_several_{column}s", message, "converted", n=len(names))
+            )
+    remedy = "their counts differ, so sum their rows or give them different ids"
+    check_unique(labels["guide"], f"{source}: guide ids", remedy)
+    return labels, findings
+
+
+def _count_findings(counts: pd.DataFrame, source: str) -> list[Finding]:
+    findings, missing = [], counts.isna()
+    if missing.any(axis=None):
+        guides = counts.index[missing.any(axis=1)]
+        message = (
+            f"{source} lacks {counted(int(missing.sum().sum()), 'count')} of "
+            f"{counted(len(guides), 'guide')}: {listing(guides)}. They count as unmeasured, not as 0."
+        )
+        findings.append(notice("missing_counts", message, "masked", by_sample=missing.sum()))
+    if len(scaled := counts.columns[(np.modf(counts.to_numpy())[0] > 0).any(axis=0)]):
+        message = f"{source}: {listing(scaled)} hold fractions, so they may be normalised already."
+        findings.append(notice("fractional_counts", message, samples=scaled))
+    return findings

@@ -1,0 +1,169 @@
+"""Guides whose growth disagrees with their measured knockdown."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from genestats.core.checks import Array, check_level, counted, listing
+from genestats.core.findings import notice
+from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
+from genestats.core.results import Result
+from genestats.screens import _breakpoints
+from genestats.screens.locus import guide_table
+
+_START_SDS = 3.5
+_MAX_ROUNDS = 20
+_MAX_SHARE = 0.25
+_MAX_LABELS = 12
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SwappedGuides(Result):
+    """Which guides do not grow as their knockdown says that they should.
+
+    Attributes
+    ----------
+    swapped
+        Their names.
+    growth, expected
+        By guide: as observed, and from the model of the guides that were not flagged.
+    pvalue
+        By guide, of its studentised residual, before allowing for the number of guides.
+    """
+
+    swapped: pd.Index
+    growth: pd.Series
+    expected: pd.Series
+    pvalue: pd.Series
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each guide."""
+        columns = {"growth": self.growth, "expected": self.expected, "pvalue": self.pvalue}
+        return pd.DataFrame(columns).assign(swapped=self.growth.index.isin(self.swapped))
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw observed against expected growth."""
+        ax, table = axes(ax), self.to_frame()
+        ax.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
+        for swapped, rows in table.groupby("swapped"):
+            colour, name = (ORANGE, "swapped") if swapped else (BLUE, "consistent")
+            ax.scatter(rows["expected"], rows["growth"], s=16, color=colour, label=name)
+        if len(self.swapped) <= _MAX_LABELS:
+            for guide, row in table[table["swapped"]].iterrows():
+                at = (row["expected"], row["growth"])
+                ax.annotate(literal(guide), at, (4, 2), textcoords="offset points", fontsize=7)
+        ax.set(xlabel="growth expected from knockdown", ylabel="observed growth")
+        ax.legend(frameon=False)
+        return ax
+
+
+def find_swapped_guides(
+    growth: Any,
+    transcript: Any,
+    neighbour: Any = None,
+    *,
+    gc: Any = None,
+    distance_bp: Any = None,
+    alpha: float = 0.01,
+) -> SwappedGuides:
+    """Find outliers of growth given measured knockdown, as swapped labels produce.
+
+    The model and its inputs are those of `decompose_growth`, so that GC toxicity and a promoter
+    core are not mistaken for swaps. It starts from least absolute deviations, which several swaps
+    cannot pull towards themselves. Then it refits without the suspects and tests every guide's
+    studentised residual, until the suspects stay the same.
+
+    `alpha` is the chance of flagging any guide in clean data with normal errors (Bonferroni). A
+    swap between two guides of equal effect is invisible, and harmless. Nothing is removed: drop
+    ``result.swapped`` yourself.
+
+    >>> knockdown, noise = np.random.default_rng(0).random((2, 40))
+    >>> growth = -knockdown + 0.05 * noise
+    >>> growth[[2, 5]] = growth[[5, 2]]
+    >>> find_swapped_guides(growth, knockdown).swapped.tolist()
+    [2, 5]
+    """
+    alpha = check_level(alpha, "alpha")
+    guides, findings = guide_table(growth, transcript, neighbour, gc, distance_bp)
+    _breakpoints.search(guides, alpha)  # refuses too few guides, or terms that move together
+    fits = [_settle(guides, suspects, alpha) for suspects in _starts(guides)]
+    _, flagged, expected, pvalue = min(fits, key=lambda fit: fit[0])
+    swapped = guides.index[flagged]
+    if len(swapped):
+        residual = (guides["growth"].to_numpy() - expected)[flagged]
+        many = bool(flagged.mean() > _MAX_SHARE)
+        message = (
+            f"The growth of {counted(len(swapped), 'guide')} is {np.abs(residual).min():.2f} or "
+            f"more from what their knockdown predicts: {listing(swapped, _MAX_LABELS)}."
+        ) + many * " With so many, the model may lack a term."
+        evidence = {"guides": swapped, "residual": residual, "alpha": alpha}
+        findings.append(notice("swapped_guides", message, doubtful=many, **evidence))
+    return SwappedGuides(
+        swapped=swapped,
+        growth=guides["growth"],
+        expected=pd.Series(expected, guides.index, name="expected"),
+        pvalue=pd.Series(pvalue, guides.index, name="pvalue"),
+        findings=findings,
+    )
+
+
+def _starts(guides: pd.DataFrame) -> list[Array]:
+    """Return first suspects from median regressions: with no core, and with the best one."""
+    y, knots = guides["growth"].to_numpy(), _breakpoints.knots(guides)
+    knot = float(knots[2 * len(knots) // 3]) if len(knots) else None
+    base = _breakpoints.design(guides, knot, None).to_numpy()
+    fits = [_median_residuals(y, base[None])[0]]
+    if len(edges := _breakpoints.thinned(_breakpoints.cores(guides))):
+        inside = guides["distance_bp"].abs().to_numpy() <= edges[:, None]
+        residuals = _median_residuals(y, np.dstack([np.tile(base, (len(edges), 1, 1)), inside]))
+        fits.append(residuals[np.abs(residuals).sum(axis=1).argmin()])
+    starts = []
+    for size in np.abs(fits):
+        # A median regression passes through as many guides as it has terms.
+        sd = np.median(np.sort(size)[base.shape[1] :]) / special.ndtri(0.75)
+        starts.append(size > _START_SDS * sd + 1e-4 * y.std())
+    return starts
+
+
+def _median_residuals(y: Array, designs: Array) -> Array:
+    """Fit a stack of designs by least absolute deviations, through reweighted least squares."""
+    weights, ridge = np.ones(designs.shape[:2]), 1e-9 * np.eye(designs.shape[2])
+    for _ in range(2 * _MAX_ROUNDS):
+        weighted = designs.transpose(0, 2, 1) * weights[:, None]
+        beta = np.linalg.solve(weighted @ designs + ridge, weighted @ y[:, None])
+        residuals = y - (designs @ beta)[..., 0]
+        weights = 1 / np.maximum(np.abs(residuals) / (y.std() or 1), 1e-4)
+    return residuals
+
+
+def _settle(
+    guides: pd.DataFrame, flagged: Array, alpha: float
+) -> tuple[float, Array, Array, Array]:
+    """Refit and retest to a fixed point. Return its cost, flags, fitted values and p-values."""
+    y, n = guides["growth"].to_numpy(), len(guides)
+    for _ in range(_MAX_ROUNDS):
+        kept = ~flagged
+        found = _breakpoints.search(guides[kept], alpha)
+        terms = _breakpoints.design(guides, found.knot, found.core_bp).to_numpy()
+        inverse = np.linalg.pinv(terms[kept])
+        expected = terms @ (inverse @ y[kept])
+        leverage = np.einsum("ij,jk,ik->i", terms, inverse @ inverse.T, terms)
+        squares = (y - expected) ** 2 / np.maximum(1 + np.where(kept, -leverage, leverage), 1e-9)
+        rss = max(((y - expected)[kept] ** 2).sum(), 1e-12 * (y @ y) + 1e-300)
+        df = kept.sum() - terms.shape[1] - found.n_searched - kept
+        variance = np.maximum(rss - kept * squares, 1e-6 * rss) / df
+        pvalue = special.fdtrc(1, df, squares / variance)
+        flagged = pvalue < alpha / n
+        if (flagged != kept).all():
+            break
+    # Twice the negative log-likelihood, where an outlier or a searched term pays for its test.
+    price = special.chdtri(1, alpha / n)
+    return (
+        n * np.log(rss / kept.sum()) + price * (flagged.sum() + found.n_searched),
+        flagged,
+        expected,
+        pvalue,
+    )

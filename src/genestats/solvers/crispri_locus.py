@@ -1,0 +1,166 @@
+"""A CRISPRi hit beside a coding gene: is it the transcript, the neighbour or the locus?"""
+
+import pandas as pd
+
+from genestats import screens
+from genestats.io import Role
+from genestats.solvers.case import Case, Conclusion
+from genestats.solvers.lookalikes.crispri_locus import simulate
+from genestats.solvers.study import Study
+
+
+def _few_labels(values: pd.Series) -> bool:
+    return values.dtype.kind not in "iuf" and 1 < values.nunique() <= len(values) / 2
+
+
+def _guide_labels(values: pd.Series) -> bool:
+    return values.dtype.kind not in "iuf" and values.nunique() > len(values) / 2
+
+
+def _expression(role: str, gene: str) -> Role:
+    return Role(role, "number", [f"expr_rel_{gene}", f"{gene}_rel_expr", gene], missing=True)
+
+
+_GUIDE_NAMES = screens.TIME_COURSE_ROLES[0].synonyms
+_GUIDE = Role("guide", "id", _GUIDE_NAMES, content=_guide_labels)
+_RETESTED = Role("guide", "text", _GUIDE_NAMES, content=_guide_labels)
+_TARGET = Role("target", "text", ["nominal_target", "target_gene", "gene"], missing=True)
+_GC = Role("gc", "fraction", ["guide_gc_frac", "gc_frac", "gc_fraction"], missing=True)
+_DISTANCE = Role("distance_bp", "number", ["dist_lnc_tss_bp", "dist_lnc", "lnc_tss"], missing=True)
+_PLATE = Role("plate", "text", ["plate_id", "assay_plate", "batch", "run"], content=_few_labels)
+_GROWTH = Role(
+    "growth",
+    "number",
+    ["growth_lfc", "lfc", "log2fc", "logfc", "l2fc", "log2_fold_change", "fold_change", "fitness"],
+    content=lambda values: (values % 1 != 0).any() and (values < 0).any(),
+    missing=True,
+)
+_OVERLAP = Role("overlap", "fraction", ["major_isoform_overlap"], missing=True)
+_EFFICIENCY = Role("efficiency", "fraction", ["knockdown_efficiency", "knockdown"], missing=True)
+
+
+def solve(
+    study: Study,
+    *,
+    lncrna: str = "LINC473",
+    neighbour: str = "KIN1",
+    advance_below: float = -0.08,
+    neighbour_above: float = -0.25,
+) -> Conclusion:
+    """Estimate the growth effects of the lncRNA's dominant transcript and of its neighbour."""
+    guides = study.table("guide_map", _GUIDE, _TARGET, _GC, _DISTANCE).set_index("guide")
+    course = study.read("crispri_counts", screens.read_time_course, screens.TIME_COURSE_ROLES)
+    roles = _expression("lncrna_expression", lncrna), _expression("neighbour_expression", neighbour)
+    expression = study.table("local_expression", _GUIDE, *roles).set_index("guide")
+    retests = study.table("guide_followup", _RETESTED, _PLATE, _GROWTH).set_index("guide")
+    casrx = study.table("casrx_followup", _PLATE, _OVERLAP, _EFFICIENCY, _GROWTH)
+
+    # Non-targeting guides are known by their label, or by all having the same placeholder site.
+    sites = guides.groupby("target", dropna=False)["distance_bp"]
+    placeless = (sites.transform("nunique") <= 1) & (sites.transform("size") > 2)
+    is_control = screens.find_controls(guides["target"]) | placeless
+    controls = guides.index[is_control] if is_control.any() else None
+    fold_changes = screens.guide_growth(course, controls=controls)
+    growth = fold_changes.estimate
+    study.decide(
+        "Fold changes",
+        f"Averaged the log2 fold changes of {len(growth)} guides over {course.end.shape[1]} "
+        f"replicates, each centred on {is_control.sum() or 'all guides, for lack of'} "
+        "non-targeting guides.",
+        fold_changes,
+        plot=fold_changes.plot,
+    )
+
+    knockdown = 1 - expression["lncrna_expression"], 1 - expression["neighbour_expression"]
+    gc, distance = guides["gc"], guides["distance_bp"].mask(is_control)
+    swaps = screens.find_swapped_guides(growth, *knockdown, gc=gc, distance_bp=distance)
+    dropped = swaps.swapped if study.repairs("swaps") else swaps.swapped[:0]
+    study.decide(
+        "Swapped guides",
+        f"{len(swaps.swapped)} guides grow unlike their measured knockdown; "
+        f"dropped {len(dropped)}.",
+        swaps,
+        plot=swaps.plot,
+    )
+
+    screen = screens.decompose_growth(
+        growth.drop(dropped),
+        *knockdown,
+        gc=gc if study.repairs("gc") else None,
+        distance_bp=distance if study.repairs("core") else None,
+    )
+    mediated = screen.part("neighbour")
+    study.decide(
+        "The neighbour's effect",
+        f"Regressed the growth of {screen.n} guides on their knockdown of both genes"
+        + (screen.gc_knot is not None) * ", on GC excess"
+        + (screen.core_bp is not None) * ", on lying in the promoter core"
+        + f". Full repression of {neighbour} changes growth by {mediated.estimate:.3f}.",
+        screen,
+        table=screen.to_frame(),
+        plot=lambda ax: screen.plot_term("neighbour", ax),
+    )
+
+    # A flagged guide still links a plate to the screen if its retest bears out the screen's value.
+    again = retests["growth"].groupby(level=0).mean().reindex(dropped)
+    refuted = (again - growth[dropped]).abs() > (again - swaps.expected[dropped]).abs()
+    offsets = screens.plate_offsets(
+        retests["growth"], retests["plate"], growth.drop(dropped[refuted])
+    )
+    bridged = study.repairs("plates")
+    study.decide(
+        "Plate offsets",
+        f"{offsets.n.sum()} retests of screen guides put {len(offsets.n)} plates on the screen's "
+        f"scale. Their offsets were {'subtracted' if bridged else 'not subtracted'}.",
+        offsets,
+        table=offsets.to_frame(),
+        plot=offsets.plot,
+    )
+
+    isoforms = screens.isoform_effects(
+        casrx["growth"],
+        casrx["overlap"],
+        casrx["efficiency"],
+        plates=casrx["plate"] if bridged else None,
+        offsets=offsets if bridged else None,
+        method="gls" if study.alternative else "ols",
+    )
+    specific = isoforms.part("transcript")
+    advance = specific.estimate <= advance_below and mediated.estimate > neighbour_above
+    study.decide(
+        "The transcript's effect",
+        f"In {isoforms.n} CasRx guides, which leave the DNA alone, full knockdown of the dominant "
+        f"{lncrna} transcript changes growth by {specific.estimate:.3f}, and of its other isoforms "
+        f"by {isoforms.estimate['other_isoforms']:.3f}. The target "
+        f"{'advances' if advance else 'does not advance'}: that takes {advance_below} or less "
+        f"from the transcript, and more than {neighbour_above} from {neighbour}.",
+        isoforms,
+        table=isoforms.to_frame(),
+        plot=isoforms.plot_guides,
+    )
+    estimates = {"lncrna_specific_lfc": specific, "neighbor_mediated_lfc": mediated}
+    answer = {key: part.estimate for key, part in estimates.items()}
+    return Conclusion(answer | {"advance_target": int(advance)}, estimates)
+
+
+CASE = Case(
+    name="crispri-locus",
+    question=(
+        "How much does growth change at full knockdown of a lncRNA's dominant transcript, apart "
+        "from its locus, and at full repression of its neighbouring gene?"
+    ),
+    method=(
+        "Least squares of screen fold changes on the measured knockdown of both genes, GC excess "
+        "and a promoter core, without swapped guides; then least squares of plate-corrected CasRx "
+        "growth on the knockdown of the dominant and of the other isoforms."
+    ),
+    solve=solve,
+    repairs={
+        "swaps": "Drop swapped guides",
+        "gc": "Adjust for GC toxicity",
+        "core": "Adjust for the promoter core's locus effect",
+        "plates": "Subtract plate offsets",
+    },
+    alternative="Generalised least squares, which weights CasRx guides by their plates' shared error",
+    simulate=simulate,
+)
