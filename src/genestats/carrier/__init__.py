@@ -1,0 +1,32 @@
+"""Carrier screening, from assay evidence to a couple's risk. For research, not clinical advice."""
+
+from genestats.carrier.calibration import calibrate
+from genestats.carrier.calls import Calls, Thresholds, call_carriers, find_thresholds
+from genestats.carrier.evidence import Evidence, read_evidence
+from genestats.carrier.panel import PanelRisk, panel_risk
+from genestats.carrier.pedigree import Pedigree, read_pedigree
+from genestats.carrier.relatives import PedigreeRisk, pedigree_risk
+from genestats.carrier.risk import Risk, couple_risk, residual_risk
+from genestats.carrier.simulation import simulate
+from genestats.carrier.sma import sma_risk
+
+__all__ = [
+    "Calls",
+    "Evidence",
+    "PanelRisk",
+    "Pedigree",
+    "PedigreeRisk",
+    "Risk",
+    "Thresholds",
+    "calibrate",
+    "call_carriers",
+    "couple_risk",
+    "find_thresholds",
+    "panel_risk",
+    "pedigree_risk",
+    "read_evidence",
+    "read_pedigree",
+    "residual_risk",
+    "simulate",
+    "sma_risk",
+]
