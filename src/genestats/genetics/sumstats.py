@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import special
 
 from genestats.core.atomic import PathLike
-from genestats.core.checks import as_floats, check_choice, check_columns, listing
+from genestats.core.checks import Array, as_floats, check_choice, check_columns, listing
 from genestats.core.errors import InputError
 from genestats.core.plotting import Axes, manhattan
 from genestats.core.results import Result
@@ -29,6 +29,16 @@ COLUMNS = (
     "n",
 )
 FORMAT_VERSION = 1
+
+
+def neg_log10_from_z(z: Array) -> Array:
+    """Return -log10 of the two-sided normal p-value, without underflow."""
+    return -(np.log(2) + special.log_ndtr(-np.abs(z))) / np.log(10)
+
+
+def z_from_neg_log10(neg_log10_pvalue: Array) -> Array:
+    """Return the size of the z-score that has this two-sided p-value."""
+    return np.abs(special.ndtri_exp(-neg_log10_pvalue * np.log(10) - np.log(2)))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -68,10 +78,10 @@ class SummaryStats(Result):
             table["chrom"] = chromosome_names(table["chrom"])
         if "neg_log10_pvalue" not in table:
             with np.errstate(divide="ignore", invalid="ignore"):
-                log_p = np.log(2) + special.log_ndtr(-np.abs(table["beta"] / table["se"]))
+                height = neg_log10_from_z(table["beta"] / table["se"])
                 if "pvalue" in table:
-                    log_p = np.log(table["pvalue"]).where(table["pvalue"] > 0, log_p)
-            table["neg_log10_pvalue"] = -log_p / np.log(10)
+                    height = (-np.log10(table["pvalue"])).where(table["pvalue"] > 0, height)
+            table["neg_log10_pvalue"] = height
         if "pvalue" not in table:
             table["pvalue"] = 10.0 ** -table["neg_log10_pvalue"]
         first = [column for column in COLUMNS if column in table]
@@ -88,6 +98,19 @@ class SummaryStats(Result):
     def for_trait(self, trait: str) -> "SummaryStats":
         """Return the rows of one trait, such as one gene of an eQTL scan."""
         check_choice(trait, self.traits, "trait")
+        return replace(self, table=self.table[self.table["trait"] == trait])
+
+    def one_trait(self, trait: str | None = None, name: str = "The table") -> "SummaryStats":
+        """Return the rows of `trait` if the table has several traits, and otherwise all rows."""
+        traits = self.traits
+        if len(traits) <= 1:
+            return self
+        if trait not in traits:
+            asked = "" if trait is None else f", but not '{trait}'"
+            raise InputError(
+                f"{name} holds {len(traits):,} traits ({listing(traits, 3)}){asked}: "
+                "name one of them, or choose it with for_trait()."
+            )
         return replace(self, table=self.table[self.table["trait"] == trait])
 
     def by_variant(self, name: str = "The summary statistics") -> pd.DataFrame:
