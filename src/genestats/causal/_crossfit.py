@@ -1,0 +1,87 @@
+"""Predictions from models that did not see the row (Chernozhukov and others 2018)."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genestats.causal._engine import Predictions, Problem
+from genestats.core.checks import Array, check_choice
+from genestats.core.errors import EstimationError, InputError
+
+ROLES = ("treatment", "assessment", "outcome")
+
+
+def assign_folds(treated: Array, clusters: Array, n_folds: int, rng: np.random.Generator) -> Array:
+    """Deal whole clusters into folds, at random but with the arms spread evenly."""
+    share = np.bincount(clusters, treated) / np.bincount(clusters)
+    if n_folds > len(share):
+        raise InputError(f"n_folds is {n_folds}, but there are only {len(share)} rows or clusters.")
+    folds = np.empty(len(share), int)
+    folds[np.lexsort([rng.random(len(share)), share])] = np.arange(len(share)) % n_folds
+    return folds[clusters]
+
+
+def cross_fit(
+    problem: Problem,
+    learner: Any,
+    features: Mapping[str, tuple[pd.DataFrame, dict[str, pd.DataFrame]]],
+    folds: Array,
+    rng: np.random.Generator,
+) -> Predictions:
+    """Predict each fold from the others. A model without a learner stays a regression.
+
+    `features` holds, by model, the matrix to learn from and the matrices to predict at.
+    """
+    learners = learner if isinstance(learner, Mapping) else dict.fromkeys(ROLES, learner)
+    for name in learners:
+        check_choice(name, ROLES, "A key of learner")
+    predictions = dict(problem.known)
+    for name, model in problem.models.items():
+        predictions |= {key: np.empty((len(folds), 1)) for key in model.at}
+        for fold in range(folds.max() + 1):
+            held = folds == fold
+            train = ~held & ((problem.assessed == 1) | (name != "outcome"))
+            if not train.any():
+                raise EstimationError("One fold holds every assessed row: use fewer folds.")
+            response = model.response[train]
+            if np.ptp(response) == 0:
+                values = dict.fromkeys(model.at, response[0])
+            elif name in learners:
+                matrix, at = features[name]
+                binary = model.family == "binomial"
+                predict = _learn(learners[name], matrix.to_numpy()[train], response, binary, rng)
+                values = {key: predict(x.to_numpy()[held]) for key, x in at.items()}
+            else:
+                coefficients = model.fit(train[:, None].astype(float))[:, 0]
+                values = {key: model.mean(x[held], coefficients) for key, x in model.at.items()}
+            for key, value in values.items():
+                predictions[key][held, 0] = value
+    return predictions
+
+
+def _learn(
+    learner: Any, matrix: Array, response: Array, binary: bool, rng: np.random.Generator
+) -> Any:
+    """Fit a copy of the learner, and return its function from rows to predicted means."""
+    from sklearn.base import clone, is_classifier
+
+    if not (hasattr(learner, "fit") and hasattr(learner, "get_params")) or type(learner) is type:
+        raise InputError(f"learner must be a scikit-learn estimator, not {learner!r}.")
+    learner = clone(learner)
+    unseeded = [k for k, v in learner.get_params().items() if "random_state" in k and v is None]
+    learner.set_params(**dict.fromkeys(unseeded, int(rng.integers(2**31))))
+    classifier = is_classifier(learner)
+    if classifier and not (binary and hasattr(learner, "predict_proba")):
+        raise InputError(
+            "A classifier needs predict_proba and a response of 0 and 1. For a continuous outcome, "
+            "pass learner={'treatment': a_classifier, 'outcome': a_regressor}."
+        )
+    try:
+        learner.fit(matrix, response)
+    except ValueError as error:
+        raise InputError(f"The learner could not be fitted: {error}") from None
+    if classifier:
+        return lambda rows: learner.predict_proba(rows)[:, 1]
+    return lambda rows: np.clip(learner.predict(rows), *((0, 1) if binary else (-np.inf, np.inf)))

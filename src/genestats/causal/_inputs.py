@@ -1,0 +1,118 @@
+"""From a frame and formulas to the checked arrays of a `Problem`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genestats.causal._engine import Model
+from genestats.core.checks import Array, as_floats, check_columns, counted, listing, reject
+from genestats.core.errors import EstimationError, InputError
+from genestats.core.findings import Finding, Findings
+from genestats.stats.design import evaluate_formula, orthonormalise
+
+Terms = str | Sequence[str]
+
+
+def as_formula(terms: Terms, frame: pd.DataFrame) -> str:
+    """Return a right-hand side; a list of column names is their sum."""
+    if isinstance(terms, str):
+        return terms.strip() or "1"
+    check_columns(frame, terms, "The data")
+    return " + ".join(map(quoted, terms)) or "1"
+
+
+def quoted(name: str) -> str:
+    """Return a column's name as a formula spells it."""
+    return name if str(name).isidentifier() else f"`{name}`"
+
+
+def variables(formula: str, frame: pd.DataFrame) -> list[str]:
+    """Return the columns that a formula reads, all of which must be complete."""
+    import formulaic
+
+    try:
+        names = {str(name) for name in formulaic.Formula(formula).required_variables}
+    except (formulaic.errors.FormulaicError, SyntaxError, ValueError) as error:
+        raise InputError(f"Cannot read '{formula}': {str(error).splitlines()[0]}") from None
+    columns = [column for column in frame.columns if column in names]
+    for column in columns:
+        if (blank := frame[column].isna()).any():
+            raise InputError(
+                f"The covariate '{column}' is missing in {counted(int(blank.sum()), 'row')}, first "
+                f"'{frame.index[blank.argmax()]}'. No row is dropped: impute it, give the missing "
+                "their own level, or remove those rows yourself."
+            )
+    return columns
+
+
+def arms(column: pd.Series, treated: Any) -> tuple[Array, tuple[str, str]]:
+    """Return 1 for the treated and 0 for the others, and the labels of the two arms."""
+    name = f"The treatment '{column.name}'"
+    reject(column.isna(), column, name, "every row needs an arm; fill it in or remove the row")
+    levels = list(column.unique())
+    if len(levels) < 2:
+        raise EstimationError(f"{name} has one arm only, {listing(levels)}: an effect needs two.")
+    if len(levels) > 2:
+        raise InputError(f"{name} has the arms {listing(levels)}: keep or pool them into two.")
+    if treated is None and set(levels) != {0, 1}:
+        raise InputError(f"{name} has the arms {listing(levels)}: say which is treated=.")
+    wanted = 1 if treated is None else treated
+    matches = [level == wanted or str(level) == str(wanted) for level in levels]
+    if not any(matches):
+        raise InputError(f"{name} has no arm '{treated}'; its arms are {listing(levels)}.")
+    first, second = levels if matches[0] else levels[::-1]
+    return (column == first).to_numpy(float), (str(first), str(second))
+
+
+def outcomes(frame: pd.DataFrame, outcome: str, assessed: str | None) -> tuple[Array, Array]:
+    """Return the outcome, 0 where it was not assessed, and the flag for being assessed."""
+    y = as_floats(frame[outcome], f"The outcome '{outcome}'", allow_nan=True)
+    seen = ~np.isnan(y)
+    if assessed is not None:
+        flags = as_floats(frame[assessed], f"'{assessed}'")
+        reject((flags != 0) & (flags != 1), frame[assessed], f"'{assessed}'", "give 1 or 0")
+        rule = f"'{assessed}' says that it was assessed; correct one of the two"
+        reject((flags == 1) & ~seen, frame[outcome], f"The outcome '{outcome}'", rule)
+        seen = flags == 1
+    return np.where(seen, y, 0.0), seen.astype(float)
+
+
+def build(
+    formula: str, frame: pd.DataFrame, response: Array, key: str, treatment: str | None = None
+) -> tuple[Model, Findings]:
+    """Return a regression on an orthonormal basis; with `treatment`, it predicts under each arm."""
+    design, specification = evaluate_formula(formula, frame)
+    matrix = as_floats(design, f"The model '{formula}'")
+    kept, to_basis, findings = orthonormalise(matrix, design.columns)
+    transform = np.zeros((matrix.shape[1], len(kept)))
+    transform[kept] = to_basis
+    basis = matrix @ transform
+    family = "binomial" if np.isin(response, (0, 1)).all() else "gaussian"
+    if treatment is None:
+        return Model(basis, response, family, {key: basis}), findings
+    del design, matrix
+    at = {
+        name: evaluate_formula(specification, frame.assign(**{treatment: arm}))[0].to_numpy()
+        @ transform
+        for name, arm in (("if_treated", 1), ("if_control", 0))
+    }
+    if np.allclose(at["if_treated"], at["if_control"], rtol=0, atol=1e-12):
+        raise EstimationError(
+            f"The outcome model '{formula}' does not depend on '{treatment}': add that term, "
+            "and remove any covariate that fixes the arm."
+        )
+    return Model(basis, response, family, at), findings
+
+
+def stop_unless_fitted(predictions: dict[str, Array], findings: Sequence[Finding]) -> None:
+    """Raise if a model has no predictions."""
+    models = {"propensity": "treatment", "assessed": "assessment", "if_treated": "outcome"}
+    for key, name in models.items():
+        if key in predictions and not np.isfinite(predictions[key]).all():
+            notes = " ".join(finding.message for finding in findings if finding.doubtful)
+            raise EstimationError(
+                f"The {name} model cannot be fitted: it has too many terms for its rows, or a "
+                f"level that none of them has. Merge levels or drop terms. {notes}".strip()
+            )
