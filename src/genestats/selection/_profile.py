@@ -1,0 +1,162 @@
+"""Maxima and profile intervals of many likelihoods, from values of s that the loci share.
+
+Every locus starts on one coarse grid, and halves the intervals near its own maximum until
+interpolation is accurate. Loci that ask for the same point share its matrices.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from genestats.core.checks import Array
+from genestats.core.errors import InputError
+from genestats.selection import _profile_kernels
+from genestats.selection._model import Model
+from genestats.selection.series import TimeSeries
+
+LEVELS = np.array([0.3, 0.5, 0.8, 0.9, 0.95, 0.99, 0.999, 0.9999])
+ROOTS = special.ndtri(0.5 + LEVELS / 2)
+LIMITS = [f"{side}_{level}" for side in ("lower", "upper") for level in LEVELS]
+
+_UNIT = 2**24  # grid codes per starting interval
+_MAX_POINTS = 128
+_COARSE_STEP = 0.8
+_NEGLIGIBLE = 1e-4  # in log-likelihood
+
+Curve = Callable[[float, Array], Array]
+"""Maps s and some loci to their log-likelihoods."""
+
+
+class Grid:
+    """Whole-number codes for z = log(1 + s): even near 0, where code 0 lies, then geometric."""
+
+    def __init__(self, bounds: tuple[float, float], model: Model) -> None:
+        self.bounds = bounds
+        self._scale = min(0.2, 2 * model.ploidy / max(len(model.sizes) - 1, 1))
+        ends = np.arcsinh(np.log1p(bounds) / self._scale)
+        self._intervals = np.maximum(np.ceil(np.abs(ends) / _COARSE_STEP), 3) * (ends != 0)
+        self._intervals *= 2 if 0 in bounds else 1
+        self._steps = np.abs(ends) / np.maximum(self._intervals, 1) / _UNIT
+        self.start = _UNIT * np.arange(-int(self._intervals[0]), int(self._intervals[1]) + 1)
+
+    def z(self, codes: Any) -> Array:
+        """Return log(1 + s)."""
+        return self._scale * np.sinh(codes * np.where(codes < 0, *self._steps))
+
+    def code(self, z: Array) -> Array:
+        """Return the nearest codes that are not on the starting grid."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            codes = np.nan_to_num(np.arcsinh(z / self._scale) / np.where(z < 0, *self._steps))
+        return np.clip(codes, self.start[0], self.start[-1] - 1).astype(np.int64) | 1
+
+
+class Profiles(NamedTuple):
+    """A row of results per locus, and the points at which the first locus was evaluated."""
+
+    table: pd.DataFrame
+    first: pd.Series
+
+
+def check_bounds(bounds: Any, model: Model) -> tuple[float, float]:
+    """Return the range of s to search."""
+    values = model.check_s(bounds, "s_bounds")
+    if values.shape != (2,) or not values[0] <= 0 <= values[1] or values[0] == values[1]:
+        raise InputError(f"s_bounds must be (lowest, highest), with 0 included, not {bounds!r}.")
+    return float(values[0]), float(values[1])
+
+
+def logit_slopes(data: TimeSeries, ploidy: int) -> Array:
+    """Guess log(1 + s) from the trend of the log odds, for peaks too narrow for the first grid."""
+    n = data.totals
+    p = (np.nan_to_num(data.frequencies().to_numpy()) * n + 0.5) / (n + 1)
+    weights, time = n * p * (1 - p) + 1e-12, data.generations[:, None]
+    time = time - np.average(np.broadcast_to(time, n.shape), 0, weights)
+    spread = (weights * time**2).sum(0) + 1e-12
+    return ploidy * (weights * time * special.logit(p)).sum(0) / spread
+
+
+def profile(curve: Curve, grid: Grid, guess: Array) -> Profiles:
+    """Maximise the curve of each locus; `guess` has a rough log(1 + s) for each."""
+    n_loci = len(guess)
+    codes = np.tile(grid.start, (n_loci, 1))
+    everyone = np.arange(n_loci)
+    values = np.column_stack([curve(math.expm1(z), everyone) for z in grid.z(grid.start)])
+    null = values[:, np.flatnonzero(grid.start == 0)[0]].copy()
+    used = np.full(n_loci, len(grid.start))
+    stuck = np.zeros(n_loci, bool)
+    loci = np.flatnonzero(np.isinf(values).sum(axis=1) > len(grid.start) - 3)
+    wanted, active = grid.code(guess[loci]), everyone
+    while len(active):
+        if len(loci):
+            found = _evaluate(curve, grid, loci, wanted)
+            codes, values = _insert(codes, values, used, loci, wanted, found)
+        marks = _profile_kernels.unresolved(grid.z(codes[active]), values[active], used[active])
+        marks[:, :-1] &= np.diff(codes[active], axis=1) > 1
+        full = used[active] + marks.sum(axis=1) > _MAX_POINTS
+        stuck[active[full]] = True
+        rows, at = np.nonzero(marks & ~full[:, None])
+        loci = active[rows]
+        wanted, active = (codes[loci, at] + codes[loci, at + 1]) // 2, np.unique(loci)
+    z = grid.z(codes)
+    table = _table(_profile_kernels.summarise(z, values, used, ROOTS**2 / 2), values, used, grid)
+    table.loc[stuck & (table["status"] == "ok"), "status"] = "not_converged"
+    table["null_loglik"] = null
+    first = pd.Series(values[0, : used[0]], pd.Index(np.expm1(z[0, : used[0]]), name="s"))
+    return Profiles(table, first.rename("loglik"))
+
+
+def limits_at(root: Any, estimate: Any, limits: Array) -> tuple[Array, Array]:
+    """Return the interval at which the signed root of the likelihood ratio is `root`."""
+    if np.max(root) > ROOTS[-1] + 1e-9:
+        raise InputError(f"level can be at most {LEVELS[-1]} for a profile interval.")
+    knots = np.r_[0, ROOTS]
+    weights = np.array([np.interp(root, knots, row) for row in np.eye(len(knots))])
+    centre = np.asarray(estimate, float)[..., None]
+    lower, upper = (np.concatenate([centre, side], -1) for side in np.split(limits, 2, axis=-1))
+    # With no estimate the curve is level, and the interval is the whole range at any level.
+    return tuple(np.where(np.isnan(e), e[..., -1:], e) @ weights for e in (lower, upper))
+
+
+def _evaluate(curve: Curve, grid: Grid, loci: Array, wanted: Array) -> Array:
+    found, order = np.empty(len(loci)), np.argsort(wanted, kind="stable")
+    edges = np.r_[0, np.flatnonzero(np.diff(wanted[order])) + 1, len(order)]
+    for begin, end in pairwise(edges):
+        rows = order[begin:end]
+        found[rows] = curve(math.expm1(grid.z(wanted[rows[0]])), loci[rows])
+    return found
+
+
+def _insert(
+    codes: Array, values: Array, used: Array, loci: Array, wanted: Array, found: Array
+) -> tuple[Array, Array]:
+    """Add points, given in order of locus. Unused places repeat a row's last code."""
+    places = used[loci] + np.arange(len(loci)) - np.searchsorted(loci, loci)
+    used += np.bincount(loci, minlength=len(used))
+    extra = ((0, 0), (0, used.max() - codes.shape[1]))
+    codes, values = np.pad(codes, extra, "edge"), np.pad(values, extra, "edge")
+    codes[loci, places], values[loci, places] = wanted, found
+    order = np.argsort(codes, axis=1, kind="stable")
+    return np.take_along_axis(codes, order, 1), np.take_along_axis(values, order, 1)
+
+
+def _table(summary: Array, values: Array, used: Array, grid: Grid) -> pd.DataFrame:
+    peak, top, curvature = summary[:, :3].T
+    ends = np.column_stack([values[:, 0], values[np.arange(len(used)), used - 1]])
+    with np.errstate(invalid="ignore", divide="ignore"):
+        depth = top - values.min(axis=1)
+        at_bound = ends.max(axis=1) >= top - _NEGLIGIBLE
+        estimate = np.where(at_bound, np.take(grid.bounds, ends.argmax(axis=1)), np.expm1(peak))
+        se = np.where(at_bound, np.nan, np.exp(peak) / np.sqrt(curvature))
+    flat = depth < special.ndtri(0.975) ** 2 / 2
+    status = np.select([np.isinf(top), flat, at_bound], ["impossible", "flat", "at_bound"], "ok")
+    estimate[np.isinf(top) | (depth < _NEGLIGIBLE)] = np.nan
+    limits = np.clip(np.expm1(summary[:, 3:]), *grid.bounds)
+    for bound in grid.bounds:
+        limits[np.abs(limits - bound) < 1e-12] = bound
+    columns = {"estimate": estimate, "se": se, "loglik": top, "status": status.astype(object)}
+    return pd.DataFrame(columns | dict(zip(LIMITS, limits.T, strict=True)))
