@@ -1,0 +1,44 @@
+"""Hi-C: balancing, expected contacts, artefacts, and loops with their uncertainty."""
+
+from genestats.hic._columns import BIN_ROLES, CONTACT_ROLES
+from genestats.hic.artefacts import find_artefacts, find_low_mappability, find_stripes
+from genestats.hic.balancing import Balance, balance
+from genestats.hic.contacts import Contacts
+from genestats.hic.enrich import enrichment
+from genestats.hic.expected import ExpectedCis, ExpectedTrans, expected_cis, expected_trans
+from genestats.hic.loops import Loops, call_loops
+from genestats.hic.masks import Mask
+from genestats.hic.model import Background, BackgroundModel, fit_background
+from genestats.hic.pileups import PileUp, pileup
+from genestats.hic.readers import read_contacts, read_pixels
+from genestats.hic.simulation import simulate
+from genestats.hic.strength import Difference, Enrichment
+
+__all__ = [
+    "BIN_ROLES",
+    "CONTACT_ROLES",
+    "Background",
+    "BackgroundModel",
+    "Balance",
+    "Contacts",
+    "Difference",
+    "Enrichment",
+    "ExpectedCis",
+    "ExpectedTrans",
+    "Loops",
+    "Mask",
+    "PileUp",
+    "balance",
+    "call_loops",
+    "enrichment",
+    "expected_cis",
+    "expected_trans",
+    "find_artefacts",
+    "find_low_mappability",
+    "find_stripes",
+    "fit_background",
+    "pileup",
+    "read_contacts",
+    "read_pixels",
+    "simulate",
+]

@@ -1,0 +1,133 @@
+"""The columns of bin, contact, region and pixel tables, with or without a header."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genestats.core.errors import FileFormatError, InputError
+from genestats.hic._replicates import has_replicate_mark, names_two_arms
+from genestats.io import Role, Table, read_table
+from genestats.io.text import open_bytes, open_text
+
+_NUMBER = re.compile(r"\d[\d.,]*(e\+?\d+)?", re.IGNORECASE)
+
+
+def _optional(name: str, kind: Any, synonyms: str, **options: Any) -> Role:
+    return Role(name, kind, synonyms.split(), required=False, **options)
+
+
+def _is_count(values: pd.Series) -> bool:
+    whole = ((values >= 0) & (values % 1 == 0)).all()
+    return bool(whole and values.nunique() > 10 and values.skew() > 1.5)
+
+
+def _names_replicates(values: pd.Series) -> bool:
+    labels = values.unique()
+    return 2 <= len(labels) <= 64 and all(has_replicate_mark(label.strip()) for label in labels)
+
+
+def _anchor_roles(n: int, letter: str, other: str) -> tuple[Role, ...]:
+    ids = (
+        f"bin_{letter} bin{n}_id bin_id_{n} bin_id_{letter} bin_{letter}_id bin_{other} {letter} "
+        f"anchor{n} anchor_{letter} anchor_{other} {letter}_bin id{n} "
+        + ("row left_bin from" if n == 1 else "col right_bin to")
+    )
+    xy = "xy"[n - 1]
+    return (
+        _optional(f"bin{n}", "text", ids),
+        _optional(f"chrom{n}", "text", f"chr{n} chromosome{n} chrom_{letter} chrom_{other}"),
+        _optional(f"start{n}", "number", f"{xy}1 pos{n} start_{letter} start_{other}"),
+        _optional(f"end{n}", "number", f"{xy}2 stop{n} end_{letter} end_{other}"),
+    )
+
+
+PLACE_ROLES = (
+    Role("chrom", "text", ["chr", "chromosome", "seqnames", "contig"]),
+    Role("start", "count", ["chrom_start", "start_bp", "bin_start", "begin"]),
+    Role("end", "count", ["chrom_end", "end_bp", "bin_end", "stop"]),
+)
+NAME_ROLE = _optional("name", "text", "id loop loop_id region", missing=True)
+BIN_ROLES = (
+    *PLACE_ROLES,
+    _optional("bin_id", "text", "bin id index bin_index bin_idx bin_number"),
+    _optional("gc", "number", "gc_content gc_fraction gc_mean gc_percent", missing=True),
+    _optional("mappability", "number", "map mapability mappable map_score", missing=True),
+    _optional(
+        "sites",
+        "number",
+        "re_sites n_sites restriction_sites cut_sites re_count n_re n_cuts",
+        missing=True,
+    ),
+    _optional("weight", "number", "", missing=True),
+)
+ANCHOR_ROLES = (*_anchor_roles(1, "i", "a"), *_anchor_roles(2, "j", "b"))
+CONTACT_ROLES = (
+    *ANCHOR_ROLES,
+    _optional("sample", "text", "sample_id sample_name library library_id lib"),
+    _optional("replicate", "text", "rep replicate_id rep_id biorep", content=_names_replicates),
+    _optional(
+        "condition",
+        "text",
+        "group cond treatment arm status genotype state phenotype cohort",
+        content=lambda values: names_two_arms(values.unique()),
+    ),
+    _optional(
+        "count",
+        "number",
+        "counts n_contacts contacts contact_count raw_count observed obs reads n_reads n_pairs "
+        "read_pairs n value interactions frequency",
+        content=_is_count,
+    ),
+)
+
+
+def read_columns(source: Any, *layouts: Sequence[str]) -> Table:
+    """Read a table. One without a header takes the names of the widest layout that it can fill."""
+    if isinstance(source, Table | pd.DataFrame):
+        return read_table(source)
+    if not hasattr(source, "__fspath__") and not isinstance(source, str):
+        raise InputError(f"Give a path or a DataFrame, not a {type(source).__name__}.")
+    if _has_header(source):
+        return read_table(source)
+    table = read_table(source, header=False)
+    rows = table.frame.shape[1]
+    names = max((names for names in layouts if len(names) <= rows), key=len, default=None)
+    if names is None:
+        raise FileFormatError(
+            f"{table.source} has no header and {rows} columns; it needs {', '.join(layouts[0])}."
+        )
+    renamed = dict(zip(table.frame.columns, names, strict=False))
+    return replace(
+        table,
+        frame=table.frame.rename(columns=renamed),
+        _original_names={new: old for old, new in renamed.items()},
+    )
+
+
+def _has_header(path: Any) -> bool:
+    """Say whether a line of names precedes the first with numbers in its second and third cell."""
+    with open_bytes(path) as handle:
+        if handle.read(2) == b"PK":
+            return True
+    with open_text(path) as handle:
+        lines = [line.strip().replace('"', "") for line in islice(handle, 50)]
+    widest = 0
+    for line in lines:
+        mark = next((mark for mark in "\t;,|" if mark in line), None)
+        cells = [cell.strip() for cell in line.split(mark) if cell.strip()]
+        if len(cells) >= 3 and all(_NUMBER.fullmatch(cell) for cell in cells[1:3]):
+            return widest >= max(len(cells) - 1, 3)
+        widest = max(widest, 0 if line.startswith(("track ", "browser ")) else len(cells))
+    return True
+
+
+def bin_labels(cells: Any) -> pd.Index:
+    """Return bin ids as text, so that 7, 7.0 and "007" are the same bin."""
+    codes, distinct = pd.factorize(np.asarray(cells, object))
+    texts = [re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", str(cell).strip()) for cell in distinct]
+    return pd.Index(np.array([*texts, ""], object)[codes], dtype=object)

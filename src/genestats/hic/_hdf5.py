@@ -1,0 +1,56 @@
+"""A quicker read of cooler's integer columns, which are mostly zero bytes.
+
+HDF5's shuffle filter stores a chunk's lowest bytes first and its highest last. Bin ids and counts
+fill one to three of their four or eight bytes, so inflation can stop early. The stream's Adler-32
+checksum says when: it must equal that of the bytes so far followed by zeros.
+"""
+
+import zlib
+from typing import Any
+
+import numpy as np
+
+from genestats.core.checks import Array
+from genestats.hic import _kernels
+
+_SHUFFLE_THEN_DEFLATE = [2, 1]
+_PLANES = 3
+_ADLER_MODULUS = 65521
+
+
+def read_column(dataset: Any, start: int, stop: int, dtype: Any) -> Array:
+    """Return ``dataset[start:stop]``: as `dtype` if the values are small whole numbers."""
+    properties = dataset.id.get_create_plist()
+    filters = [properties.get_filter(k)[0] for k in range(properties.get_nfilters())]
+    if filters != _SHUFFLE_THEN_DEFLATE or dataset.dtype.str not in ("<i4", "<i8", "<u4", "<u8"):
+        return dataset[start:stop]
+    size, width, read = dataset.chunks[0], dataset.dtype.itemsize, dataset.id.read_direct_chunk
+    offsets = range(start - start % size, stop, size)
+    planes = np.zeros((len(offsets), _PLANES, size), np.uint8)
+    target = planes.reshape(-1).data
+    try:
+        for k, offset in enumerate(offsets):
+            skipped_filters, packed = read((offset,))
+            data = None if skipped_filters else _low_bytes(packed, size, width)
+            if data is None:
+                return dataset[start:stop]
+            target[k * _PLANES * size : k * _PLANES * size + len(data)] = data
+    except (zlib.error, RuntimeError, OSError):  # HDF5 fills in, or reports, such a chunk
+        return dataset[start:stop]
+    values = np.empty((len(offsets), size), dtype)
+    _kernels.join_planes(planes, values)
+    return values.reshape(-1)[start % size :][: stop - start]
+
+
+def _low_bytes(packed: bytes, size: int, width: int) -> bytes | None:
+    """Inflate a chunk up to its last plane that is not all zero; None if that is too far."""
+    stream, checksum = zlib.decompressobj(-zlib.MAX_WBITS), int.from_bytes(packed[-4:], "big")
+    data, rest, running = b"", packed[2:], 1
+    for plane in range(1, _PLANES + 1):
+        piece = stream.decompress(rest, size)
+        data, rest, running = data + piece, stream.unconsumed_tail, zlib.adler32(piece, running)
+        low = running & 0xFFFF
+        high = ((running >> 16) + low * size * (width - plane)) % _ADLER_MODULUS
+        if (high << 16 | low) == checksum and len(data) == plane * size:
+            return data
+    return None

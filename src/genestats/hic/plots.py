@@ -1,0 +1,100 @@
+"""Heat maps, decay curves and pile-ups."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genestats.core.checks import Array
+from genestats.core.plotting import BLACK, BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+from genestats.hic.locate import locate_pixels
+
+_MAX_LABELS = 8
+
+
+def heat_map(contacts: Any, counts: Array, first: int, pixels: Any, ax: Axes | None) -> Axes:
+    """Draw counts from the bin `first` on, and veil the masked pixels of the upper triangle."""
+    from matplotlib.colors import ListedColormap, LogNorm
+
+    ax, bins = axes(ax), contacts.bins.iloc[first : first + len(counts)]
+    one = bins["chrom"].nunique() == 1 and contacts.resolution
+    low, step = (bins["start"].iloc[0] / 1e6, contacts.resolution / 1e6) if one else (first, 1)
+    high, positive = low + step * len(counts), counts[counts > 0]
+    extent = (low, high, high, low)
+    norm = LogNorm(*((positive.min(), 1.01 * positive.max()) if len(positive) else (1, 10)))
+    image = ax.imshow(counts, cmap="Blues", norm=norm, extent=extent, interpolation="nearest")
+    ax.figure.colorbar(image, ax=ax, label="contacts", shrink=0.8)
+    i, j = np.ogrid[first : first + len(counts), first : first + len(counts)]
+    if (masked := contacts.mask.covers(i, j) & (j > i)).any():
+        veil = np.ma.masked_equal(masked.astype(int), 0)
+        ax.imshow(
+            veil, cmap=ListedColormap([ORANGE]), alpha=0.7, extent=extent, interpolation="nearest"
+        )
+        ax.plot([], [], "s", color=ORANGE, alpha=0.7, label="masked")
+    if pixels is not None:
+        found = locate_pixels(contacts.bins, pixels)
+        y, x = (low + step * (rows[found.i >= 0] - first + 0.5) for rows in (found.i, found.j))
+        ax.plot(x, y, "o", color=BLACK, fillstyle="none", markersize=11, label="pixel")
+    if ax.get_legend_handles_labels()[0]:
+        ax.legend(loc="lower left", framealpha=0.9)
+    label = f"{literal(bins['chrom'].iloc[0])} (Mb)" if one else "bin"
+    ax.set(xlim=(low, high), ylim=(high, low), xlabel=label, ylabel=label)
+    return ax
+
+
+def decay_curves(table: pd.DataFrame, ax: Axes | None) -> Axes:
+    """Draw each region's means as points and its smoothed curve as a line."""
+    ax, unit = axes(ax), "distance_bp" if table["distance_bp"].notna().all() else "distance"
+    regions = table[(table["smoothed"] > 0) & (table[unit] > 0)].groupby("region", sort=False)
+    for (name, rows), colour in zip(regions, cycle(PALETTE)):
+        points = rows["mean"].where(rows["mean"] > 0)
+        ax.plot(rows[unit], points, ".", color=colour, markersize=3, alpha=0.3, rasterized=True)
+        ax.plot(rows[unit], rows["smoothed"], color=colour, label=literal(name))
+    if 0 < len(regions) <= _MAX_LABELS:
+        ax.legend(frameon=False)
+    xlabel = "distance (bp)" if unit == "distance_bp" else "distance (bins)"
+    ax.set(xscale="log", yscale="log", xlabel=xlabel, ylabel="mean contact")
+    return ax
+
+
+def model_fit(
+    distance: Array, counts: Array, fitted: Array, conditions: pd.Series, ax: Axes | None
+) -> Axes:
+    """Draw the observed (points) and fitted (line) mean count of each condition by distance."""
+    ax = axes(ax)
+    for name, colour in zip(conditions.unique(), cycle(PALETTE)):
+        own = (conditions == name).to_numpy()
+        seen, due = (
+            pd.Series(v[own].mean(axis=0)).groupby(distance).mean() for v in (counts, fitted)
+        )
+        ax.plot(seen[seen > 0], "o", color=colour, markersize=4, alpha=0.6)
+        ax.plot(due, color=colour, label=literal(name))
+    ax.legend(frameon=False)
+    ax.set(xscale="log", yscale="log", xlabel="distance (bins)", ylabel="mean count, and its fit")
+    return ax
+
+
+def pile_up(mean: pd.DataFrame, divided: bool, ax: Axes | None) -> Axes:
+    """Draw a pile-up on a log2 scale, centred on no enrichment if it is one of ratios."""
+    ax, reach = axes(ax), (mean.index[-1] + (mean.index[1] - mean.index[0]) / 2) / 1e3
+    logs = np.ma.log2(np.ma.masked_invalid(mean.to_numpy()))
+    top = np.abs(logs.filled(0)).max() or 1
+    colours = {"cmap": "RdBu_r", "vmin": -top, "vmax": top} if divided else {"cmap": "Blues"}
+    image = ax.imshow(logs, extent=(-reach, reach, reach, -reach), **colours)
+    label = "log2 observed / expected" if divided else "log2 contacts"
+    ax.figure.colorbar(image, ax=ax, label=label, shrink=0.8)
+    ax.set(xlabel="from the second anchor (kb)", ylabel="from the first anchor (kb)")
+    return ax
+
+
+def called_loops(pixels: pd.DataFrame, loops: pd.DataFrame, ax: Axes | None) -> Axes:
+    """Draw observed over the donut against the distance between the anchors."""
+    ax = axes(ax)
+    for table, colour, label in ((pixels, GREY, "significant pixel"), (loops, BLUE, "loop")):
+        ratio = table["observed"] / table["expected_donut"]
+        distance = (table["start2"] - table["start1"]) / 1e3
+        ax.scatter(distance, ratio, s=14, c=colour, label=label, rasterized=True)
+    ax.legend(frameon=False)
+    ax.set(xlabel="distance (kb)", ylabel="observed / donut")
+    return ax
