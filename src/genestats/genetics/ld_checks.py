@@ -37,6 +37,7 @@ class Locus:
     r: Array
     n: float | None
     variants: pd.DataFrame
+    build: str | None
     findings: Findings
 
     @property
@@ -56,11 +57,11 @@ def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -
             ld = by_label(ld, ids)
         r = raw = as_correlations(ld, ids)
         variants = pd.DataFrame(index=ids.rename("variant_id"))
-        findings = Findings(unsigned_findings(r))
+        build, findings = None, Findings(unsigned_findings(r))
     else:
         stats = as_sumstats(stats, "The table of statistics", trait)
         ld = panel_at(ld, stats.table["variant_id"])
-        check_builds({"the statistics": stats.build, "the LD": ld.build})
+        build = check_builds({"the statistics": stats.build, "the LD": ld.build})
         tables = {"the statistics": stats.table, "the LD": ld.variants}
         aligned = align_variants(tables, palindromic=palindromic)
         rows, variants = stats.table.iloc[aligned.rows["the statistics"]], aligned.variants
@@ -76,7 +77,7 @@ def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -
         if n <= 2:
             raise InputError(f"n is the number of people, and cannot be {n:g}.")
         findings += sample_size_findings(sizes, "the statistics")
-    return Locus(z=z, r=r, n=n, variants=variants, findings=findings)
+    return Locus(z=z, r=r, n=n, variants=variants, build=build, findings=findings)
 
 
 def panel_at(ld: LDSource, ids: Any) -> LDMatrix:

@@ -87,9 +87,7 @@ def read_ld(
     0        rs1             A            G
     1        rs2             T            C
     """
-    if isinstance(source, Genotypes) or (
-        not isinstance(source, pd.DataFrame) and _is_panel(source)
-    ):
+    if isinstance(source, Genotypes) or (not isinstance(source, pd.DataFrame) and is_panel(source)):
         if variants is not None or columns:
             raise InputError(
                 "A genotype panel has its own alleles: leave out variants and columns."
@@ -129,7 +127,8 @@ def as_ld(source: LDSource) -> LDMatrix:
     return read_ld(source)
 
 
-def _is_panel(path: PathLike) -> bool:
+def is_panel(path: PathLike) -> bool:
+    """Say whether a path names genotypes rather than a matrix."""
     prefixed = any(Path(f"{path}{suffix}").is_file() for suffix in (".bed", ".pgen"))
     return bool(_PANEL.search(str(path))) or (prefixed and not Path(path).is_file())
 

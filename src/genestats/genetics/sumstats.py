@@ -41,6 +41,14 @@ def z_from_neg_log10(neg_log10_pvalue: Array) -> Array:
     return np.abs(special.ndtri_exp(-neg_log10_pvalue * np.log(10) - np.log(2)))
 
 
+def plot_positions(variants: pd.DataFrame) -> tuple[Array, str]:
+    """Return where to draw each variant, and the axis label: by position on one chromosome."""
+    one_chromosome = "chrom" not in variants or variants["chrom"].nunique() <= 1
+    if one_chromosome and "position_bp" in variants and variants["position_bp"].notna().all():
+        return variants["position_bp"].to_numpy(float) / 1e6, "position (Mb)"
+    return np.arange(len(variants)) + 1, "variant"
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SummaryStats(Result):
     """Per-variant effects on one or more traits.

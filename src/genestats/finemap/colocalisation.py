@@ -1,0 +1,239 @@
+"""Whether two traits share a causal variant."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from genestats.core.checks import Array, as_positive, check_level, counted
+from genestats.core.errors import EstimationError, InputError
+from genestats.core.findings import Finding, Findings, notice
+from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
+from genestats.core.results import Result
+from genestats.finemap.single_effects import SusieFit
+from genestats.genetics.alleles import check_builds, match_variants
+from genestats.genetics.dialects import Statistics, as_sumstats
+from genestats.genetics.sumstats import SummaryStats, neg_log10_from_z
+from genestats.genetics.sumstats_checks import find_pvalue_mismatch
+
+HYPOTHESES = ("neither", "first_only", "second_only", "distinct", "shared")
+
+_NAMES = ("the first trait", "the second trait")
+_COLUMNS = ["lead_first", "lead_second", *HYPOTHESES, "lead_shared"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Colocalisation(Result):
+    """The posterior probabilities of five hypotheses, for each pair of signals.
+
+    Attributes
+    ----------
+    table
+        A row for each pair, with each signal's lead variant; the probabilities of a causal variant
+        for ``neither`` trait, the ``first_only``, the ``second_only``, two ``distinct`` ones, and
+        a ``shared`` one (H0 to H4); and the likeliest shared variant.
+    variant_probability
+        Variants by rows of `table`: the probability of being the shared variant, if there is one.
+    z
+        Both traits' z-scores at the variants that they share, unsigned.
+    method
+        "one signal" or "several signals".
+    """
+
+    table: pd.DataFrame
+    variant_probability: pd.DataFrame
+    z: pd.DataFrame
+    method: str
+
+    @property
+    def shared(self) -> float:
+        """The largest probability that a pair of signals shares its variant."""
+        return float(self.table["shared"].max())
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a copy of the table."""
+        return self.table.copy()
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw one trait's significance against the other's, naming the likely shared variants."""
+        ax, heights = axes(ax), neg_log10_from_z(self.z)
+        ax.scatter(heights["first"], heights["second"], s=12, c=GREY)
+        for row in self.table[self.table["shared"] > 0.5].itertuples():
+            place = tuple(heights.loc[row.lead_shared])
+            ax.scatter(*place, s=36, c=ORANGE)
+            label = literal(f"{row.lead_shared}: {row.shared:.2f}")
+            ax.annotate(
+                label, place, xytext=(-6, 4), textcoords="offset points", ha="right", c=BLUE
+            )
+        ax.set(xlabel="-log10 p, first trait", ylabel="-log10 p, second trait")
+        return ax
+
+    def _describe(self) -> str:
+        table = self.table.to_string(float_format="{:.3f}".format, max_rows=20)
+        return f"Colocalisation ({self.method}; {counted(len(self.z), 'variant')})\n{table}"
+
+
+def colocalise(
+    first: Statistics | SusieFit,
+    second: Statistics | SusieFit,
+    *,
+    trait: str | tuple[str | None, str | None] | None = None,
+    prior_first: float = 1e-4,
+    prior_second: float = 1e-4,
+    prior_shared: float = 1e-5,
+    prior_sd: float | tuple[float, float] | None = None,
+    on: str = "variant_id",
+) -> Colocalisation:
+    """Weigh a shared causal variant against two distinct ones.
+
+    Summary statistics are assumed to hold at most one signal each, and need no LD (Giambartolomei
+    and others 2014). For several signals pass two `susie` fits, whose credible sets are then
+    compared in pairs (Wallace 2021). The traits should come from separate samples of one
+    population, with all the region's variants and not just the significant ones.
+
+    Parameters
+    ----------
+    first, second
+        Both summary statistics, or both fits.
+    trait
+        The trait to take from a table of several, such as the gene of an eQTL scan; or a pair.
+    prior_first, prior_second, prior_shared
+        The prior probability that a given variant is causal for one trait alone, or for both.
+    prior_sd
+        For summary statistics: the prior spread of a causal effect, or a pair. By default 0.2 on
+        the scale of log odds or log hazard, and otherwise 0.15 of the trait's SD. That SD is
+        estimated from se, ``n`` and the allele frequencies, or else taken as 1.
+    on
+        Match variants by "variant_id", or by "position" and alleles.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"variant_id": ["a", "b", "c"], "beta": [0.1, 0.4, 0.0], "se": 0.05})
+    >>> round(colocalise(table, table).shared, 3)
+    1.0
+    """
+    given = {"prior_first": prior_first, "prior_second": prior_second, "prior_shared": prior_shared}
+    priors = np.log([check_level(value, name) for name, value in given.items()])
+    if isinstance(first, SusieFit) and isinstance(second, SusieFit):
+        if trait is not None or prior_sd is not None:
+            raise InputError("trait and prior_sd are for summary statistics, not for SuSiE fits.")
+        signals = [
+            _fitted_signals(fit, name) for fit, name in zip((first, second), _NAMES, strict=True)
+        ]
+        method = "several signals"
+    elif isinstance(first, SusieFit) or isinstance(second, SusieFit):
+        raise InputError("Pass two SuSiE fits, or two sets of summary statistics, not one of each.")
+    else:
+        sources = zip(
+            (first, second), _pair(trait, "trait"), _pair(prior_sd, "prior_sd"), _NAMES, strict=True
+        )
+        signals = [
+            _single_signal(as_sumstats(s, f"The table of {name}", t), sd, name)
+            for s, t, sd, name in sources
+        ]
+        method = "one signal"
+    named = dict(zip(_NAMES, signals, strict=True))
+    check_builds({name: signal.build for name, signal in named.items()})
+    rows = match_variants({name: signal.variants for name, signal in named.items()}, on=on)[2]
+    ids = pd.Index(signals[0].variants["variant_id"].iloc[rows[_NAMES[0]]])
+    factors = [signal.log_factors[rows[name]] for name, signal in named.items()]
+    results, shares = [], []
+    for a in factors[0].T:
+        for b in factors[1].T:
+            leads = ids[a.argmax()], ids[b.argmax()]
+            results.append([*leads, *_posterior(a, b, priors), ids[(a + b).argmax()]])
+            shares.append(special.softmax(a + b))
+    z = [np.abs(signal.z[rows[name]]) for name, signal in named.items()]
+    return Colocalisation(
+        table=pd.DataFrame(results, columns=_COLUMNS),
+        variant_probability=pd.DataFrame(np.transpose(shares), ids),
+        z=pd.DataFrame({"first": z[0], "second": z[1]}, ids),
+        method=method,
+        findings=signals[0].findings + signals[1].findings + _coverage_findings(named, rows),
+    )
+
+
+@dataclass(frozen=True)
+class _Signals:
+    """One trait's variants, with a column of log Bayes factors for each signal."""
+
+    variants: pd.DataFrame
+    z: Array
+    log_factors: Array
+    build: str | None
+    findings: Findings
+
+
+def _pair(value: Any, name: str) -> tuple[Any, ...]:
+    pair = tuple(value) if isinstance(value, tuple | list) else (value, value)
+    if len(pair) != 2:
+        raise InputError(f"{name} takes one value, or one for each of the two traits.")
+    return pair
+
+
+def _fitted_signals(fit: SusieFit, name: str) -> _Signals:
+    if fit.credible_sets.empty:
+        raise EstimationError(
+            f"SuSiE found no credible set for {name}: colocalise the summary statistics instead."
+        )
+    factors = fit.log_bayes_factors[fit.credible_sets.index].to_numpy()
+    return _Signals(fit.variants.reset_index(), fit.z.to_numpy(), factors, fit.build, fit.findings)
+
+
+def _single_signal(stats: SummaryStats, prior_sd: float | None, name: str) -> _Signals:
+    """Return Wakefield's approximate Bayes factors."""
+    table, findings = stats.table.dropna(subset=["beta", "se"]), stats.findings
+    if absent := len(stats) - len(table):
+        message = f"Dropped {counted(absent, 'variant')} of {name} without an estimate."
+        findings += [notice("variants_no_estimate", message, "dropped", n=absent)]
+    se = as_positive(table["se"].set_axis(table["variant_id"]), f"The se of {name}")
+    findings += find_pvalue_mismatch(stats, name=name.capitalize()).findings
+    if prior_sd is None and stats.scale in ("log odds", "log hazard"):
+        prior_sd = 0.2
+    elif prior_sd is None:
+        sd = _trait_sd(table)
+        how = "Took 1 as" if sd is None else f"Estimated {sd:.3g} as"
+        message = f"{how} the SD of {name}, for the prior on its effects."
+        findings += [notice("trait_sd", message, "inferred", sd=sd)]
+        prior_sd = 0.15 * (sd or 1.0)
+    ratio, z = (as_positive(prior_sd, "prior_sd") / se) ** 2, table["beta"].to_numpy() / se
+    factors = (z**2 * ratio / (1 + ratio) - np.log1p(ratio)) / 2
+    return _Signals(table, z, factors[:, None], stats.build, findings)
+
+
+def _trait_sd(table: pd.DataFrame) -> float | None:
+    """Fit 2 n f (1 - f) = variance / se squared, through the origin."""
+    parts = table.reindex(columns=["n", "effect_allele_frequency", "se"]).astype(float).dropna()
+    n, frequency, se = parts.to_numpy().T
+    information = 2 * n * frequency * (1 - frequency) @ se**-2
+    return float(np.sqrt(information / np.sum(se**-4))) if information > 0 else None
+
+
+def _posterior(a: Array, b: Array, log_priors: Array) -> Array:
+    # Summing b over the other variants directly avoids subtracting two nearly equal numbers.
+    before = np.r_[-np.inf, np.logaddexp.accumulate(b)[:-1]]
+    after = np.r_[np.logaddexp.accumulate(b[::-1])[-2::-1], -np.inf]
+    total = np.logaddexp.reduce
+    first, second, shared = log_priors
+    distinct = first + second + total(a + np.logaddexp(before, after))
+    return special.softmax(
+        [0, first + total(a), second + total(b), distinct, shared + total(a + b)]
+    )
+
+
+def _coverage_findings(
+    signals: Mapping[str, _Signals], rows: Mapping[str, Array]
+) -> Iterable[Finding]:
+    for name, signal in signals.items():
+        if left_out := len(signal.z) - len(rows[name]):
+            kept = special.softmax(signal.log_factors, axis=0)[rows[name]].sum(axis=0).min()
+            message = (
+                f"Left out {counted(left_out, 'variant')} of {name} that the other lacks; "
+                f"they hold up to {1 - kept:.0%} of a signal's probability."
+            )
+            yield notice(
+                "variants_absent", message, "dropped", doubtful=bool(kept < 0.5), n=left_out
+            )

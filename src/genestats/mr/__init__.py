@@ -1,0 +1,51 @@
+"""Mendelian randomization from summary statistics, with one or many exposures and with LD."""
+
+from genestats.mr.batch import MRScan, Region, scan
+from genestats.mr.data import MRData
+from genestats.mr.harmonisation import harmonise
+from genestats.mr.likelihood import gmm, max_likelihood, pc_gmm
+from genestats.mr.linear import LeaveOneOut, egger, ivw, leave_one_out, wald_ratio
+from genestats.mr.median import weighted_median
+from genestats.mr.overlap import Overlap, adjust_for_overlap, find_overlap
+from genestats.mr.pleiotropy import Pleiotropy, find_pleiotropy, remove_pleiotropy, robust_ivw
+from genestats.mr.results import MRFit
+from genestats.mr.selection import correct_winners_curse, select_instruments
+from genestats.mr.simulation import simulate
+from genestats.mr.strength import conditional_f
+from genestats.mr.units import FailedBatches, find_failed_batches, rescale, within_batch_sd
+from genestats.mr.weak import ConfidenceSets, confidence_sets
+
+__all__ = [
+    "ConfidenceSets",
+    "FailedBatches",
+    "LeaveOneOut",
+    "MRData",
+    "MRFit",
+    "MRScan",
+    "Overlap",
+    "Pleiotropy",
+    "Region",
+    "adjust_for_overlap",
+    "conditional_f",
+    "confidence_sets",
+    "correct_winners_curse",
+    "egger",
+    "find_failed_batches",
+    "find_overlap",
+    "find_pleiotropy",
+    "gmm",
+    "harmonise",
+    "ivw",
+    "leave_one_out",
+    "max_likelihood",
+    "pc_gmm",
+    "remove_pleiotropy",
+    "rescale",
+    "robust_ivw",
+    "scan",
+    "select_instruments",
+    "simulate",
+    "wald_ratio",
+    "weighted_median",
+    "within_batch_sd",
+]

@@ -1,0 +1,140 @@
+"""People who are in both the exposure and the outcome samples."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from genestats.core.checks import check_level, listing, reject
+from genestats.core.errors import EstimationError, InputError
+from genestats.core.findings import notice
+from genestats.core.results import Result
+from genestats.mr.data import MRData, by_exposure, check_error_correlation
+
+_MIN_VARIANTS = 100
+_KEPT_SHARE = 0.99
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Overlap(Result):
+    """The correlation between the traits' estimates at variants without an effect.
+
+    Attributes
+    ----------
+    correlation
+        Between the outcome and the exposures.
+    pvalue
+        By exposure, against no correlation with the outcome.
+    found
+        Whether any is significant, after correcting for their number.
+    n
+        The number of variants used.
+    """
+
+    correlation: pd.DataFrame
+    pvalue: pd.Series
+    found: bool
+    n: int
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return, by exposure, the correlation with the outcome and its p-value."""
+        return pd.DataFrame({"estimate": self.correlation.iloc[1:, 0], "pvalue": self.pvalue})
+
+
+def find_overlap(data: MRData, *, alpha: float = 0.01) -> Overlap:
+    """Estimate how the traits' errors are correlated, from variants that affect none of them.
+
+    The z-scores are whitened by the LD, and signals are trimmed off outside the ellipse that holds
+    99% of the rest, which leaves the correlation unbiased. Many small true effects, or LD that does
+    not fit, also correlate the z-scores.
+
+    Parameters
+    ----------
+    data
+        At least 100 variants that were not selected by their p-values, most of them null.
+    alpha
+        The chance of finding overlap where there is none.
+    """
+    alpha, size = check_level(alpha, "alpha"), len(data.exposures) + 1
+    z = data._whiten_symmetrically(data._betas / data._ses)
+    limit, covariance = special.chdtri(size, 1 - _KEPT_SHARE), np.eye(size)
+    kept_variance = special.chdtr(size + 2, limit) / _KEPT_SHARE
+    inside = np.zeros(len(z), bool)
+    for _ in range(100):
+        before, inside = inside, np.sum(z * np.linalg.solve(covariance, z.T).T, axis=1) < limit
+        if inside.sum() < max(_MIN_VARIANTS, len(z) / 2):
+            raise EstimationError(
+                f"Only {inside.sum():,} of {len(z):,} variants look null; overlap is estimated "
+                f"from at least {_MIN_VARIANTS} unselected ones. Give adjust_for_overlap the counts."
+            )
+        covariance = z[inside].T @ z[inside] / inside.sum() / kept_variance
+        if np.linalg.eigvalsh(covariance)[0] < 1e-8:
+            raise EstimationError("Two traits have the same z-scores: drop one.")
+        if np.array_equal(before, inside):
+            break
+    names, sd = [data.outcome, *data.exposures], np.sqrt(np.diag(covariance))
+    correlation, n = pd.DataFrame(covariance / sd / sd[:, None], names, names), int(inside.sum())
+    # Trimming by a fitted ellipse costs efficiency (Tyler 1983).
+    fourth = special.chdtr(size + 4, limit)
+    statistic = np.arctanh(correlation.iloc[1:, 0]) * np.sqrt((n - 3) * fourth / _KEPT_SHARE)
+    pvalue = 2 * special.ndtr(-statistic.abs())
+    overlapping, findings = pvalue.index[pvalue < alpha / (size - 1)], data.findings
+    if len(overlapping):
+        values = ", ".join(f"{correlation.loc[name, data.outcome]:.2f}" for name in overlapping)
+        message = (
+            f"Null z-scores of {listing(overlapping)} correlate with the outcome's ({values})."
+        )
+        findings += [notice("overlap", message, correlation=correlation.iloc[1:, 0])]
+    return Overlap(
+        correlation=correlation, pvalue=pvalue, found=len(overlapping) > 0, n=n, findings=findings
+    )
+
+
+def adjust_for_overlap(data: MRData, correlation: Any, *, n_shared: Any = None) -> MRData:
+    """Record how the errors of the exposures and the outcome are correlated.
+
+    `max_likelihood`, `gmm`, `pc_gmm` and `confidence_sets` then allow for it.
+
+    Parameters
+    ----------
+    data
+        The instruments.
+    correlation
+        The result of `find_overlap`, which also sets `exposure_correlation`; or by exposure, the
+        correlation of its estimates with the outcome's.
+    n_shared
+        The number of people in both samples, by exposure. `correlation` is then that of the traits
+        themselves, and is multiplied by n_shared / sqrt(n_x n_y).
+
+    Examples
+    --------
+    >>> data = MRData(beta_x=[0.2], se_x=[0.01], beta_y=[0.1], se_y=[0.02], n_x=1e4, n_y=4e4)
+    >>> adjust_for_overlap(data, 0.4, n_shared=5000).overlap
+    array([0.1])
+    """
+    names, between, earlier = list(data.exposures), data.exposure_correlation, data.findings
+    if isinstance(correlation, Overlap):
+        table = correlation.correlation
+        if n_shared is not None or not {*names, data.outcome} <= set(table):
+            raise InputError("An Overlap must be of the same traits, and takes no n_shared.")
+        between, earlier = table.loc[names, names].to_numpy(), correlation.findings
+        correlation = table.loc[names, data.outcome]
+    overlap = by_exposure(correlation, names, "correlation")
+    reject(np.abs(overlap) >= 1, overlap, "correlation", "it must lie between -1 and 1")
+    if n_shared is not None:
+        if np.isnan(data.n_x).all(axis=0).any() or np.isnan(data.n_y).all():
+            raise InputError("n_shared needs the sample sizes: give each table a column n.")
+        n_x, n_y = np.nanmedian(data.n_x, axis=0), np.nanmedian(data.n_y)
+        shared = by_exposure(n_shared, names, "n_shared")
+        impossible = (shared < 0) | (shared > np.minimum(n_x, n_y))
+        reject(impossible, shared, "n_shared", "it lies between 0 and the smaller sample's size")
+        overlap = overlap * shared / np.sqrt(n_x * n_y)
+    values = ", ".join(
+        f"{value:.3g} for {name}" for name, value in zip(names, overlap, strict=True)
+    )
+    message = f"Set the correlation with the outcome's estimates to {values}."
+    finding = notice("overlap_adjusted", message, "adjusted", overlap=overlap)
+    adjusted = data._with(*earlier, finding, overlap=overlap, exposure_correlation=between)
+    return check_error_correlation(adjusted)

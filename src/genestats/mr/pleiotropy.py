@@ -1,0 +1,287 @@
+"""Local pleiotropy: a few variants that reach the outcome by another way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import linalg, special
+
+from genestats.core.checks import Array, check_choice, check_level, counted, listing
+from genestats.core.findings import notice
+from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes
+from genestats.core.results import Result
+from genestats.genetics.ld_matrix import submatrix
+from genestats.genetics.sumstats import neg_log10_from_z, plot_positions
+from genestats.mr.data import MRData
+from genestats.mr.linear import bias_findings
+from genestats.mr.results import MRFit, make_fit
+from genestats.mr.strength import check_collinearity, check_count, conditional_f, contrast_sd
+from genestats.stats.robust import fit_robust
+
+_KINDS = ("direct", "isolated")
+_SPARE_VARIANTS = 3
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Pleiotropy(Result):
+    """The variants whose effect on the outcome the exposures do not explain.
+
+    Attributes
+    ----------
+    table
+        By variant: the ``residual`` in standard errors at the cleaned estimate, ``flagged``, and
+        for those flagged their ``kind`` and test ``statistic``. Edit a copy to overrule it.
+    threshold
+        The size of statistic that flags a variant.
+    """
+
+    table: pd.DataFrame
+    threshold: float
+    _variants: pd.DataFrame
+
+    @property
+    def flagged(self) -> pd.Index:
+        """The flagged variants."""
+        return self.table.index[self.table["flagged"]]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a copy of the table."""
+        return self.table.copy()
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the residuals along the region."""
+        ax, (x, label) = axes(ax), plot_positions(self._variants)
+        residual, flagged = self.table["residual"].to_numpy(), self.table["flagged"].to_numpy()
+        ax.axhline(0, color=GREY, linewidth=0.8)
+        for chosen, colour, name in ((~flagged, BLUE, "kept"), (flagged, ORANGE, "flagged")):
+            ax.scatter(x[chosen], residual[chosen], s=16, c=colour, label=name)
+        ax.set(xlabel=label, ylabel="outcome residual (standard errors)")
+        ax.legend(frameon=False)
+        return ax
+
+
+def find_pleiotropy(
+    data: MRData, *, alpha: float = 0.05, kinds: Sequence[str] = _KINDS
+) -> Pleiotropy:
+    """Find outlying variants one at a time, refitting after each.
+
+    With LD a variant can depart in two ways. A "direct" effect on the outcome shows in its
+    neighbours too, in proportion to their LD. An "isolated" departure, such as a peak sharper than
+    LD allows or an error in one row, does not. Each step adds the departure with the largest
+    studentised statistic to the regression, while that passes a Bonferroni threshold; departures
+    that later ones explain are then taken back. The regression is corrected for error in `beta_x`.
+    Nothing depends on the order or coding of the variants.
+
+    Parameters
+    ----------
+    data
+        At least three more variants than exposures are always left.
+    alpha
+        The chance of flagging anything in data without pleiotropy.
+    kinds
+        The departures to look for.
+
+    Examples
+    --------
+    >>> from genestats.mr import simulate
+    >>> find_pleiotropy(simulate(n_pleiotropic=1, pleiotropy_z=12)).table["kind"].dropna().tolist()
+    ['direct']
+    """
+    kinds = [kinds] if isinstance(kinds, str) else list(dict.fromkeys(kinds))
+    kinds = [check_choice(kind, _KINDS, "kinds") for kind in kinds or [""]]
+    kinds = kinds[:1] if data.ld is None else kinds  # without LD the two are one
+    conditional_f(data)  # refuses effects that are not identified
+    p, ids = len(data), data.variants.index
+    threshold = float(-special.ndtri(check_level(alpha, "alpha") / (2 * p * len(kinds))))
+    sd = data.se_y
+    for _ in range(2):  # the second pass weights by the variance at the first one's estimate
+        search = _Search(data, kinds, sd)
+        statistics = search.run(threshold)
+        sd = contrast_sd(data._ses, data._error_correlation, search.contrast[None])[:, 0]
+    kind, statistic = np.full(p, None, object), np.full(p, np.nan)
+    for candidate, value in statistics.items():
+        kind[candidate % p], statistic[candidate % p] = kinds[candidate // p], value
+    flagged, findings = np.isfinite(statistic), data.findings
+    columns = {"residual": data._betas @ search.contrast / sd, "flagged": flagged}
+    if flagged.any():
+        worst = ids[np.argsort(-np.nan_to_num(np.abs(statistic)))[: flagged.sum()]]
+        message = (
+            f"The exposures do not explain the outcome effect of {counted(len(worst), 'variant')} "
+            f"of {p:,} (statistic over {threshold:.2f}): {listing(worst, 3)}."
+        )
+        if most := bool(flagged.mean() > 0.5):
+            message += " That is most of them, so the pleiotropy is not local."
+        findings += [notice("pleiotropy", message, doubtful=most, variants=worst[:50])]
+    table = pd.DataFrame(columns | {"kind": kind, "statistic": statistic}, ids)
+    return Pleiotropy(table=table, threshold=threshold, findings=findings, _variants=data.variants)
+
+
+def remove_pleiotropy(data: MRData, found: Pleiotropy) -> MRData:
+    """Drop the flagged variants, and condition the rest on those with a direct effect.
+
+    Dropping alone would leave a direct effect in the variant's neighbours. Conditioning removes it
+    from their effects, standard errors and LD.
+    """
+    flagged = found.table[found.table["flagged"]]
+    if flagged.empty:
+        return data._with(*found.findings)
+    gone, direct = (
+        data._locate(flagged.index),
+        data._locate(flagged.index[flagged["kind"] == "direct"]),
+    )
+    kept = np.setdiff1d(np.arange(len(data)), gone)
+    message = f"Dropped {counted(len(gone), 'pleiotropic variant')}, leaving {len(kept):,}."
+    conditioning = data.ld is not None and len(direct) > 0
+    if conditioning:
+        message += f" Those are conditioned on the {len(direct):,} with a direct effect."
+    finding = notice("pleiotropy_removed", message, "dropped", n=len(gone))
+    left = data._take(kept, *found.findings, finding)
+    if not conditioning:
+        return left
+    data._factor()
+    between = data.ld[np.ix_(kept, direct)]
+    slopes = linalg.solve(submatrix(data.ld, direct), between.T, assume_a="pos").T
+    z = data._betas / data._ses
+    covariance = left.ld - slopes @ between.T
+    spread = np.sqrt(np.diag(covariance))[:, None]
+    # The conditional effect of each variant, as a regression with both variants would give it.
+    se = left._ses / spread
+    beta = (z[kept] - slopes @ z[direct]) / spread * se
+    return left._with(
+        beta_y=beta[:, 0],
+        se_y=se[:, 0],
+        beta_x=beta[:, 1:],
+        se_x=se[:, 1:],
+        neg_log10_pvalue_x=neg_log10_from_z(beta / se)[:, 1:],
+        ld=(covariance + covariance.T) / (2 * spread * spread.T),
+    )
+
+
+def robust_ivw(data: MRData, *, loss: str = "tukey") -> MRFit:
+    """Fit `ivw` with a robust loss on the whitened residuals.
+
+    The variants are whitened by the symmetric root of the LD, so that no order matters. That
+    spreads an outlier over its close neighbours, so in strong LD `find_pleiotropy` does better.
+    The residuals' spread is estimated, and never taken below the outcome's standard errors.
+
+    Parameters
+    ----------
+    data
+        With at least three more variants than exposures.
+    loss
+        "tukey" or "huber"; see `stats.fit_robust`.
+    """
+    check_count(data, len(data), _SPARE_VARIANTS, "A robust fit")
+    white = data._whiten_symmetrically(data._betas / data.se_y[:, None])
+    check_collinearity(data, white[:, 1:])
+    fit, f = fit_robust(white[:, 0], white[:, 1:], loss=loss, min_sd=1.0), conditional_f(data)
+    findings, low = fit.findings + bias_findings(data, f), data.variants.index[fit.weights < 0.2]
+    if len(low):
+        message = f"Gave little or no weight to {counted(len(low), 'variant')}: {listing(low, 3)}."
+        findings += [notice("down_weighted", message, "masked", variants=low[:50])]
+    return make_fit(
+        data,
+        fit.estimate.to_numpy(),
+        fit.covariance.to_numpy(),
+        np.nan,
+        0,
+        findings,
+        method=f"robust IVW, {loss.capitalize()}'s loss",
+        overdispersion=fit.residual_sd**2,
+        conditional_f=f,
+        weights=pd.Series(fit.weights, data.variants.index),
+        status=fit.status,
+    )
+
+
+class _Search:
+    """Stepwise regression on departures, by pivoted Cholesky updates of their inner products.
+
+    Candidate ``i * p + j`` is the i-th kind of departure at variant j. In the metric R^-1, a direct
+    effect is column j of R and an isolated one is column j of the identity.
+    """
+
+    def __init__(self, data: MRData, kinds: list[str], sd: Array) -> None:
+        self._data, self._kinds, self._p = data, kinds, len(data)
+        z, se = data._betas / sd[:, None], data._ses / sd[:, None]
+        if data.ld is None:
+            weighted, isolated_norms = z, np.ones(self._p)
+        else:
+            weighted, isolated_norms = data._precision() @ z, np.diag(data._precision())
+        self._gram = z.T @ weighted
+        self._noise = data._error_correlation * (se.T @ se) / self._p
+        self._cross = np.vstack([z if kind == "direct" else weighted for kind in kinds])
+        ones = np.ones(self._p)
+        self._norms = np.hstack([ones if kind == "direct" else isolated_norms for kind in kinds])
+        self.contrast = np.eye(z.shape[1])[0]
+
+    def run(self, threshold: float) -> dict[int, float]:
+        """Return the statistic of each chosen candidate, and leave the estimate in `contrast`."""
+        chosen = self._forward(threshold)
+        products = np.array([self._products(c)[chosen] for c in chosen]).reshape(
+            len(chosen), len(chosen)
+        )
+        while True:
+            inverse = np.linalg.inv(products)
+            slopes = inverse @ self._cross[chosen]
+            gram = self._gram - self._cross[chosen].T @ slopes
+            spread, influence = self._estimate(gram, len(chosen))
+            variance = np.diag(inverse) + _row_forms(
+                slopes[:, 1:], influence @ gram[1:, 1:] @ influence
+            )
+            statistics = slopes @ self.contrast / (spread * np.sqrt(variance))
+            if not chosen or np.abs(statistics).min() > threshold:
+                return dict(zip(chosen, statistics, strict=True))
+            weakest = int(np.abs(statistics).argmin())
+            del chosen[weakest]
+            products = np.delete(np.delete(products, weakest, axis=0), weakest, axis=1)
+
+    def _forward(self, threshold: float) -> list[int]:
+        gram, cross, norms = self._gram.copy(), self._cross.copy(), self._norms.copy()
+        free, pivots = np.ones(len(norms), bool), np.empty((0, len(norms)))
+        chosen: list[int] = []
+        while self._p - len(chosen) > len(gram) - 1 + _SPARE_VARIANTS:
+            spread, influence = self._estimate(gram, len(chosen))
+            x = cross[:, 1:]
+            testable = free & (
+                norms - _row_forms(x, np.linalg.inv(gram[1:, 1:])) > 1e-7 * self._norms
+            )
+            absorbed = _row_forms(x, 2 * influence - influence @ gram[1:, 1:] @ influence)
+            variance = np.where(testable, norms - absorbed, np.inf)
+            sizes = np.abs(cross @ self.contrast) / (spread * np.sqrt(variance))
+            best = int(sizes.argmax())
+            if sizes[best] <= threshold:
+                break
+            pivot = (self._products(best) - pivots[:, best] @ pivots) / np.sqrt(norms[best])
+            row = cross[best] / np.sqrt(norms[best])
+            gram -= np.outer(row, row)
+            cross -= np.outer(pivot, row)
+            norms -= pivot**2
+            pivots = np.vstack([pivots, pivot])
+            free[best % self._p :: self._p] = False
+            chosen.append(best)
+        return chosen
+
+    def _estimate(self, gram: Array, n_chosen: int) -> tuple[float, Array]:
+        """Set `contrast`; return the residuals' spread, and the inverse of the corrected X'X."""
+        least = linalg.eigvalsh(gram[1:, 1:], self._noise[1:, 1:])[0]
+        # Subtract the expected noise, but never so much that the weakest direction vanishes.
+        corrected = gram - min(self._p - n_chosen - len(gram), 0.75 * least) * self._noise
+        influence = np.linalg.inv(corrected[1:, 1:])
+        self.contrast = np.r_[1.0, -influence @ corrected[1:, 0]]
+        return float(np.sqrt(self.contrast @ self._noise @ self.contrast)), influence
+
+    def _products(self, candidate: int) -> Array:
+        """Return one candidate's inner product with every candidate."""
+        own, at = self._kinds[candidate // self._p], candidate % self._p
+        unit = np.zeros(self._p)
+        unit[at] = 1
+        if self._data.ld is None:
+            return unit
+        same = self._data.ld[at] if own == "direct" else self._data._precision()[at]
+        return np.hstack([same if kind == own else unit for kind in self._kinds])
+
+
+def _row_forms(rows: Array, matrix: Array) -> Array:
+    return np.sum((rows @ matrix) * rows, axis=1)
