@@ -49,6 +49,8 @@ def test_matches_the_dense_model_at_its_maximum(method):
     np.testing.assert_allclose(fit.se, twin["se"])
     np.testing.assert_allclose(fit.random_effects, twin["blup"])
     assert fit.loglik == pytest.approx(twin["ml"])
+    gain = twin[method] - dense(y, design, kinship, 0)[method]
+    assert fit.heritability_test().pvalue == pytest.approx(stats.chi2.sf(2 * gain, 1) / 2)
     lower = fit.heritability_interval().lower
     assert 2 * (twin[method] - dense(y, design, kinship, lower)[method]) == pytest.approx(3.841459)
 

@@ -23,6 +23,7 @@ from genestats.core.findings import Findings, notice
 from genestats.core.results import Estimate, Interval, Result
 from genestats.stats._mixed_engine import Profile, largest_heritability, variances
 from genestats.stats.design import Design, align_rows, orthonormalise, resolve_design
+from genestats.stats.glm_results import HypothesisTest
 
 __all__ = ["Decomposition", "LMMFit", "decompose_kinship", "fit_lmm"]
 
@@ -105,6 +106,14 @@ class LMMFit(Estimate[pd.Series]):
             return round(edge) if outside is None else brentq(excess, best[0], outside)
 
         return Interval(float(end(0.0)), float(end(self._profile.upper)))
+
+    def heritability_test(self) -> HypothesisTest:
+        """Test for no random effect. Under that null the statistic is 0 half of the time."""
+        null, best = (self._profile(point)[0] for point in (np.zeros(1), self._profile.minimise()))
+        statistic = max(float(null - best), 0.0)
+        pvalue = float(special.chdtrc(1, statistic)) / 2 if statistic > 1e-9 else 1.0
+        method = "likelihood-ratio test at a boundary"
+        return HypothesisTest(statistic=statistic, df=1, pvalue=pvalue, method=method)
 
     def whiten(self, values: Any) -> Any:
         """Transform a vector, or each column of a matrix, so that the errors are independent.

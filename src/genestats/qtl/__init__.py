@@ -1,0 +1,72 @@
+"""Founder haplotypes and QTL mapping in experimental crosses."""
+
+from genestats.qtl.build import make_cross
+from genestats.qtl.control import read_cross
+from genestats.qtl.cross import Cross
+from genestats.qtl.effects import EffectCurves, FounderEffects, effect_curves, founder_effects
+from genestats.qtl.lines import (
+    DuplicateLines,
+    MismatchedLines,
+    find_duplicate_lines,
+    find_mismatched_lines,
+)
+from genestats.qtl.map_functions import map_distance, recombination_fraction
+from genestats.qtl.paths import Paths, viterbi
+from genestats.qtl.peaks import (
+    ConfoundedPeaks,
+    Peak,
+    find_confounded_peaks,
+    find_peaks,
+    locate_peak,
+)
+from genestats.qtl.permutations import Permutations, permute
+from genestats.qtl.probabilities import Probabilities, founder_probs
+from genestats.qtl.quality import (
+    ErrorRate,
+    FlippedMarkers,
+    estimate_error_rate,
+    find_flipped_markers,
+    flip_markers,
+)
+from genestats.qtl.relatedness import Heritability, heritability, kinship
+from genestats.qtl.scanning import Scan, scan
+from genestats.qtl.simulation import SimulatedCross, simulate_cross
+
+__all__ = [
+    "ConfoundedPeaks",
+    "Cross",
+    "DuplicateLines",
+    "EffectCurves",
+    "ErrorRate",
+    "FlippedMarkers",
+    "FounderEffects",
+    "Heritability",
+    "MismatchedLines",
+    "Paths",
+    "Peak",
+    "Permutations",
+    "Probabilities",
+    "Scan",
+    "SimulatedCross",
+    "effect_curves",
+    "estimate_error_rate",
+    "find_confounded_peaks",
+    "find_duplicate_lines",
+    "find_flipped_markers",
+    "find_mismatched_lines",
+    "find_peaks",
+    "flip_markers",
+    "founder_effects",
+    "founder_probs",
+    "heritability",
+    "kinship",
+    "locate_peak",
+    "make_cross",
+    "map_distance",
+    "permute",
+    "read_cross",
+    "recombination_fraction",
+    "scan",
+    "simulate_cross",
+    "viterbi",
+]

@@ -1,0 +1,152 @@
+"""The pictures behind the results' ``plot`` methods."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genestats.core.checks import Array
+from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+
+_GAP = 0.012  # between chromosomes, as a share of the genome
+
+
+def curves(
+    positions: pd.DataFrame, values: pd.DataFrame, ax: Axes | None, label: str = "LOD"
+) -> Axes:
+    """Draw a line for each column along the genome."""
+    ax = axes(ax)
+    x = _genome_axis(positions, ax)
+    for number, (name, column) in enumerate(values.items()):
+        colour = _colours(values.shape[1])[number]
+        for count, rows in enumerate(positions.groupby("chrom", sort=False).indices.values()):
+            style = {"label": None if count else literal(name), "marker": "." * (len(rows) == 1)}
+            ax.plot(x[rows], column.to_numpy()[rows], color=colour, linewidth=1.3, **style)
+    ax.set_ylabel(literal(label))
+    if 1 < values.shape[1] <= 20:
+        _legend(ax)
+    return ax
+
+
+def flagged(
+    positions: pd.DataFrame, values: Array, marked: Array, threshold: float, ax: Axes | None
+) -> Axes:
+    """Draw a LOD score for each marker, and name those that are marked."""
+    ax = axes(ax)
+    x = _genome_axis(positions, ax)
+    ax.scatter(x, values, s=10, c=np.where(marked, ORANGE, BLUE), rasterized=True)
+    for count, row in enumerate(np.flatnonzero(marked)[:12]):
+        name, side = literal(positions.index[row]), (-1, 1)[count % 2]
+        place = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
+        ax.annotate(name, (x[row], values[row]), (4 * side, 0), fontsize=8, va="center", **place)
+    level(ax, threshold)
+    ax.set_ylabel("LOD that the alleles are flipped")
+    return ax
+
+
+def level(ax: Axes, threshold: float) -> None:
+    """Draw a threshold."""
+    ax.axhline(threshold, color=GREY, linestyle="--", linewidth=0.9)
+
+
+def interval(ax: Axes, centre: float, lower: float, upper: float, label: str) -> None:
+    """Shade an interval of positions."""
+    ax.axvspan(lower, upper, color=ORANGE, alpha=0.15, linewidth=0, label=label)
+    ax.axvline(centre, color=ORANGE, linewidth=0.9)
+    ax.legend(handles=ax.patches[-1:], frameon=False)
+
+
+def histogram(values: Array, threshold: float, label: str, noun: str, ax: Axes | None) -> Axes:
+    """Draw a distribution and a threshold on it."""
+    ax = axes(ax)
+    ax.hist(values[np.isfinite(values)], bins=40, color=BLUE)
+    ax.axvline(threshold, color=ORANGE, linestyle="--")
+    ax.set(xlabel=literal(label), ylabel=noun)
+    return ax
+
+
+def shares(position: Array, values: pd.DataFrame, chrom: str, who: str, ax: Axes | None) -> Axes:
+    """Stack one individual's founder shares along a chromosome."""
+    ax = axes(ax)
+    labels = [literal(name) for name in values]
+    ax.stackplot(position, values.to_numpy().T, labels=labels, colors=_colours(len(labels)))
+    ax.set(xlabel=_along(chrom), ylabel=f"founder share in {literal(who)}", ylim=(0, 1))
+    ax.margins(x=0)
+    _legend(ax)
+    return ax
+
+
+def mosaic(
+    position: Array,
+    haplotypes: Array,
+    ids: Sequence[str],
+    founders: Sequence[str],
+    chrom: str,
+    ax: Axes | None,
+) -> Axes:
+    """Draw a bar per individual, coloured by founder. A male's missing second X is blank."""
+    from matplotlib.colors import ListedColormap
+    from matplotlib.patches import Patch
+
+    ax = axes(ax)
+    n, _, copies = haplotypes.shape
+    rows = _phased(haplotypes).transpose(0, 2, 1)
+    rows = np.concatenate([rows, np.full_like(rows[:, :1], -1)], axis=1).reshape(-1, len(position))
+    x = np.r_[position[0], (position[1:] + position[:-1]) / 2, position[-1]]
+    y = np.r_[(np.arange(n)[:, None] + np.linspace(-0.4, 0.4, copies + 1)).ravel(), n - 0.5]
+    colours = _colours(len(founders))
+    scale = {"cmap": ListedColormap(colours), "vmin": -0.5, "vmax": len(colours) - 0.5}
+    ax.pcolormesh(x, y, np.ma.masked_less(rows, 0), rasterized=True, **scale)
+    ax.set_yticks(range(n), [literal(name) for name in ids], fontsize=min(9, 200 / n))
+    ax.set(xlabel=_along(chrom), ylim=(n - 0.5, -0.5))
+    patches = [Patch(color=c, label=literal(f)) for c, f in zip(colours, founders, strict=True)]
+    _legend(ax, patches)
+    return ax
+
+
+def _phased(haplotypes: Array) -> Array:
+    """Order each pair of founders so that the two rows change as seldom as possible."""
+    phased = haplotypes.copy()
+    for at in range(1, phased.shape[1]):
+        before, here = phased[:, at - 1], phased[:, at]
+        crossed = (before == here[:, ::-1]).sum(axis=1) > (before == here).sum(axis=1)
+        here[crossed] = here[crossed, ::-1]
+    return phased
+
+
+def _genome_axis(positions: pd.DataFrame, ax: Axes) -> Array:
+    """Lay the chromosomes end to end, label the axis, and return each position's place."""
+    x = positions["position_cm"].to_numpy(copy=True)
+    groups = positions.groupby("chrom", sort=False).indices
+    if len(groups) == 1:
+        ax.set_xlabel(_along(next(iter(groups))))
+        return x
+    gap = _GAP * sum(np.ptp(x[rows]) for rows in groups.values()) or 1.0
+    start, centres = 0.0, []
+    for number, rows in enumerate(groups.values()):
+        x[rows] += start - x[rows].min()
+        end = x[rows].max()
+        if number % 2:
+            ax.axvspan(start - gap / 2, end + gap / 2, color="#F2F2F2", linewidth=0, zorder=0)
+        centres.append((start + end) / 2)
+        start = end + gap
+    ax.set_xticks(centres, [literal(name) for name in groups])
+    ax.set(xlabel="chromosome", xlim=(-gap, start))
+    return x
+
+
+def _along(chrom: str) -> str:
+    return f"position on chromosome {literal(chrom)} (cM)"
+
+
+def _colours(n: int) -> list[Any]:
+    if n <= len(PALETTE):
+        return list(PALETTE[:n])
+    from matplotlib import colormaps
+
+    return [colormaps["tab20"](number % 20) for number in range(n)]
+
+
+def _legend(ax: Axes, handles: Any = None) -> None:
+    ax.legend(handles=handles, frameon=False, loc="upper left", bbox_to_anchor=(1, 1), fontsize=9)
