@@ -1,0 +1,81 @@
+"""GSE55457, against separate scikit-learn fits and a loop over genes."""
+
+import warnings
+
+import numpy as np
+from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import Lasso
+from sklearn.preprocessing import StandardScaler
+
+from benchmarks.harness import cpu_seconds, figure, one_thread, publish, race, reference_dir
+from genestats import expression
+from genestats.expression.lasso_fit import balanced_folds
+
+PENALTIES = 10.0 ** np.arange(0, -7, -1)
+
+
+def separate_fits(x, y):
+    errors = np.zeros(len(PENALTIES))
+    for fold in balanced_folds(y, 5, 0):
+        scaler = StandardScaler()
+        training = np.asfortranarray(scaler.fit_transform(np.delete(x, fold, axis=0)))
+        for at, penalty in enumerate(PENALTIES):
+            fit = Lasso(penalty).fit(training, np.delete(y, fold))
+            errors[at] += np.sum((fit.predict(scaler.transform(x[fold])) - y[fold]) ** 2) / len(y)
+    return errors
+
+
+def loop_over_genes(x, y, heritability):
+    x = StandardScaler().fit_transform(x)
+    values, vectors = np.linalg.eigh(x @ x.T / x.shape[1])
+    whitener = (vectors / np.sqrt(heritability * values.clip(0) + 1 - heritability)).T
+    ones, y, df, pvalues = whitener.sum(axis=1), whitener @ y, len(y) - 2, []
+    for gene in (whitener @ x).T:
+        design = np.column_stack([ones, gene])
+        inverse = np.linalg.inv(design.T @ design)
+        beta = inverse @ (design.T @ y)
+        variance = np.sum((y - design @ beta) ** 2) / df
+        pvalues.append(2 * stats.t.sf(abs(beta[1]) / np.sqrt(variance * inverse[1, 1]), df))
+    return np.array(pvalues)
+
+
+def main():
+    one_thread()
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    folder = reference_dir() / "expression"
+    path = folder / "GSE55457_series_matrix.txt.gz"
+    reading, cohort = cpu_seconds(lambda: expression.read_series_matrix(path))
+    cohort = expression.map_probes(cohort, folder / "GPL96_gene_symbol.tsv.gz", method="genotex")
+    cohort = expression.define_trait(cohort, "clinical status", cases="osteoarthritis")
+    x, y = cohort.expression.to_numpy(), cohort.column("trait").to_numpy()
+
+    ours, fit = cpu_seconds(
+        lambda: expression.lasso(cohort, "trait", structure="none", penalty=PENALTIES), repeats=5
+    )
+    theirs, errors = cpu_seconds(lambda: separate_fits(x, y), repeats=1, warm_up=False)
+    difference = np.abs(fit.tuning["error"].to_numpy() / errors - 1)
+    agreement = (
+        f"held-out errors within {difference[:3].max():.1%} at penalties from 0.01 up; below, "
+        f"scikit-learn stops early and they differ by up to {difference.max():.0%}"
+    )
+    work = "Lasso, 7 penalties by 5 folds, 33 samples by 13,830 genes"
+    rows = [race(work, "scikit-learn, separate fits", ours, theirs, 10, agreement)]
+
+    ours, tests = cpu_seconds(
+        lambda: expression.associate(cohort, "trait", structure="mixed", moderate=False), repeats=9
+    )
+    heritability = tests.findings.get("mixed_model").evidence["heritability"]
+    theirs, pvalues = cpu_seconds(lambda: loop_over_genes(x, y, heritability), warm_up=False)
+    agreement = f"p-values within {np.abs(tests.pvalue - pvalues).max():.0e}"
+    work = "Mixed-model tests of 13,830 genes"
+    rows.append(race(work, "NumPy and SciPy, a loop over genes", ours, theirs, 50, agreement))
+    rows.append(figure("Read a series matrix of 22,283 probes by 33 samples", f"{reading:.2f} s"))
+    notes = """GSE55457, mapped by GenoTEX's rule. Our times are whole public calls: the lasso's
+    includes the final fit, and the mixed model's includes the REML fit and the q-values. The loop
+    is given the heritability, and whitens all genes at once."""
+    publish("speed", "expression", rows, notes)
+
+
+if __name__ == "__main__":
+    main()

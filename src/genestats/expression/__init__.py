@@ -1,0 +1,63 @@
+"""Gene-trait association in expression cohorts, from GEO and TCGA files to a ranked gene list."""
+
+from genestats.expression.association import GeneTests, associate
+from genestats.expression.cohort import Cohort, define_trait
+from genestats.expression.lasso_fit import LassoFit, lasso
+from genestats.expression.metrics import (
+    SelectionScore,
+    TableSimilarity,
+    score_selection,
+    table_similarity,
+)
+from genestats.expression.platforms import Platform, map_probes, read_platform
+from genestats.expression.prepare import (
+    LogScale,
+    filter_genes,
+    find_log_scale,
+    impute,
+    log_transform,
+)
+from genestats.expression.series_matrix import read_series_matrix
+from genestats.expression.simulation import simulate
+from genestats.expression.soft import read_soft
+from genestats.expression.stability import StabilitySelection, stability_selection
+from genestats.expression.structure import BatchStructure, find_batch_structure
+from genestats.expression.tcga import read_tcga
+from genestats.expression.two_step import predict_condition
+from genestats.expression.usability import CohortChoice, Usability, assess_cohort, choose_cohort
+from genestats.expression.variables import PredictedCondition
+
+__all__ = [
+    "BatchStructure",
+    "Cohort",
+    "CohortChoice",
+    "GeneTests",
+    "LassoFit",
+    "LogScale",
+    "Platform",
+    "PredictedCondition",
+    "SelectionScore",
+    "StabilitySelection",
+    "TableSimilarity",
+    "Usability",
+    "assess_cohort",
+    "associate",
+    "choose_cohort",
+    "define_trait",
+    "filter_genes",
+    "find_batch_structure",
+    "find_log_scale",
+    "impute",
+    "lasso",
+    "log_transform",
+    "map_probes",
+    "predict_condition",
+    "read_platform",
+    "read_series_matrix",
+    "read_soft",
+    "read_tcga",
+    "score_selection",
+    "simulate",
+    "stability_selection",
+    "table_similarity",
+]

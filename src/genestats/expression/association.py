@@ -1,0 +1,206 @@
+"""A test of each gene, with false discovery rates."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from genestats.core.checks import Array, check_level, counted
+from genestats.core.findings import notice
+from genestats.core.plotting import Axes, literal, volcano
+from genestats.core.results import Estimate, wald_pvalue
+from genestats.expression.cohort import Cohort
+from genestats.expression.model import STRUCTURES, Model, build_model
+from genestats.expression.variables import residuals
+from genestats.stats.multiple_testing import qvalues
+
+_FEWEST_FOR_PRIOR = 20
+_FEWEST_FOR_TREND = 500
+_MOST_LABELS = 6
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class GeneTests(Estimate[pd.Series]):
+    """Each gene's change in expression with the trait: on logs, a log fold change.
+
+    Attributes
+    ----------
+    qvalue
+        Benjamini and Hochberg's false discovery rate.
+    status
+        "ok", or why a gene has no test: "missing", "constant", "collinear" with the condition,
+        or "predictor" of a predicted condition.
+    fdr
+        The rate that `selected` is held to.
+    n
+        Samples used.
+    """
+
+    qvalue: pd.Series
+    status: pd.Series
+    fdr: float
+    n: int
+
+    @property
+    def selected(self) -> list[str]:
+        """The genes discovered at `fdr`, the clearest first."""
+        ranked = self._ranking()
+        return list(ranked[self.qvalue.loc[ranked] <= self.fdr])
+
+    def to_frame(self, level: float = 0.95) -> pd.DataFrame:
+        """Return a row for each gene, the clearest first."""
+        frame = super().to_frame(level).assign(qvalue=self.qvalue, status=self.status)
+        return frame.loc[self._ranking()].rename_axis(frame.index.name or "gene")
+
+    def plot(self, ax: Axes | None = None, *, genes: list[str] | None = None) -> Axes:
+        """Draw a volcano plot, with `genes` in colour: by default those that are `selected`."""
+        marked = self.selected if genes is None else genes
+        label = f"{self.scale}, {self.units}"
+        ax = volcano(self.estimate, self.pvalue, self.estimate.index.isin(marked), ax, label=label)
+        ax.legend(
+            ax.collections[-1:],
+            [f"FDR {self.fdr:.0%}" if genes is None else "selected"],
+            frameon=False,
+            loc="lower left",
+        )
+        height = -np.log10(self.pvalue.clip(lower=np.finfo(float).tiny))
+        placed: list[tuple[float, float]] = []
+        for gene in marked[: 3 * _MOST_LABELS]:
+            x, y = self.estimate[gene], height[gene]
+            at = (x / np.ptp(ax.get_xlim()), y / np.ptp(ax.get_ylim()))
+            clear = all(abs(at[0] - a) > 0.12 or abs(at[1] - b) > 0.04 for a, b in placed)
+            if clear and len(placed) < _MOST_LABELS:
+                placed.append(at)
+                style = {"textcoords": "offset points", "fontsize": "small", "ha": "center"}
+                ax.annotate(literal(gene), (x, y), (0, 3), **style)
+        return ax
+
+    def _ranking(self) -> pd.Index:
+        return (-(self.estimate / self.se).abs()).sort_values(kind="stable").index
+
+    def _describe(self) -> str:
+        top = self.to_frame().head(10).to_string(float_format="{:.3g}".format)
+        return (
+            f"GeneTests ({self.method}; {self.scale}, {self.units})\n"
+            f"{len(self.selected):,} of {counted(self.pvalue.count(), 'gene')} at FDR "
+            f"{self.fdr:g}, in {self.n:,} samples\n{top}"
+        )
+
+
+def associate(
+    cohort: Cohort,
+    trait: str,
+    *,
+    condition: Any = None,
+    structure: str = "factors",
+    moderate: bool = True,
+    fdr: float = 0.05,
+    heritability: float | None = None,
+) -> GeneTests:
+    """Test each gene for association with a trait.
+
+    The model is linear with normal errors, so expression should be on a log scale and the samples
+    should come from different people.
+
+    Parameters
+    ----------
+    cohort
+        Samples without the trait or a condition are left out.
+    trait
+        The name of a characteristic: numbers, or text with two classes.
+    condition
+        The characteristics to adjust for, such as "age" or ``["age", "sex"]``, or the result of
+        `predict_condition`.
+    structure
+        How to allow for batches that nobody recorded. "factors" adjusts for those that
+        `find_batch_structure` finds, if any. "mixed" gives the trait a random effect whose
+        covariance is the samples' similarity in standardised expression, fitted once by REML
+        (Kang et al. 2010); it loses power when many genes have an effect. "none" does nothing.
+    moderate
+        Shrink each gene's variance towards that of genes at its level of expression, by empirical
+        Bayes (Smyth 2004). This adds degrees of freedom, and matters most in small cohorts.
+    fdr
+        The false discovery rate of `GeneTests.selected`.
+    heritability
+        Fixes the random effect's share of the mixed model's variance.
+
+    Examples
+    --------
+    >>> from genestats.expression import simulate
+    >>> cohort, effects = simulate(n_associated=3, effect=3, batch_sd=1)
+    >>> sorted(associate(cohort, "trait", fdr=0.001).selected) == list(effects[effects != 0].index)
+    True
+    """
+    check_level(fdr, "fdr")
+    model = build_model(cohort, trait, condition, structure, heritability)
+    estimate, variance, df = _least_squares(model) if model.mixed is None else _mixed(model)
+    findings, status = model.findings, model.status
+    if n := int(np.isnan(estimate).sum()):
+        status = status.where((status != "ok") | model.by_gene(estimate, "").notna(), "collinear")
+        message = f"Left out {counted(n, 'gene')} that the condition explains exactly."
+        findings += [notice("collinear_genes", message, "masked", n=n)]
+    if moderate:
+        variance, df = _moderate(variance, df, model.genes.mean(axis=0))
+    se = np.sqrt(variance * model.inflation)
+    pvalue = wald_pvalue(estimate, se, df)
+    return GeneTests(
+        estimate=model.by_gene(estimate, "estimate"),
+        se=model.by_gene(se, "se"),
+        pvalue=model.by_gene(pvalue, "pvalue"),
+        qvalue=model.by_gene(qvalues(pvalue), "qvalue"),
+        df=df,
+        method=f"{'moderated t' if moderate else 't'}, {STRUCTURES[structure]}",
+        scale="change in expression",
+        units=model.variables.units,
+        status=status.rename("status"),
+        fdr=fdr,
+        n=len(model.trait),
+        findings=findings,
+    )
+
+
+def _least_squares(model: Model) -> tuple[Array, Array, float]:
+    """Return each gene's slope on the trait, its variance and their degrees of freedom."""
+    trait = residuals(model.trait, model.covariates)
+    genes = residuals(model.genes, model.covariates)
+    estimate = trait @ genes / (trait @ trait)
+    explained = np.einsum("ij,ij->j", genes, genes) <= 1e-24 * np.square(model.genes).sum(axis=0)
+    estimate[explained] = np.nan
+    genes -= np.outer(trait, estimate)
+    df = len(trait) - model.covariates.shape[1] - 1
+    return estimate, np.einsum("ij,ij->j", genes, genes) / df / (trait @ trait), df
+
+
+def _mixed(model: Model) -> tuple[Array, Array, float]:
+    """Test the trait on each gene, and turn the slope round; its t statistic stays the same."""
+    assert model.mixed is not None
+    tests = model.mixed.test_columns(model.genes)
+    slope, se = tests.estimate.to_numpy(), tests.se.to_numpy()
+    variance_ratio = slope**2 + tests.df * se**2
+    return slope / variance_ratio, (se / variance_ratio) ** 2, tests.df
+
+
+def _moderate(variance: Array, df: float, level: Array) -> tuple[Array, float]:
+    """Fit a scaled inverse chi-square prior by the moments of the logs; return the posterior."""
+    from scipy.optimize import brentq
+
+    known = variance > 0
+    n = int(known.sum())
+    if n < _FEWEST_FOR_PRIOR:
+        return variance, df
+    floor = 1e-5 * np.median(variance[known])
+    logs = np.log(np.maximum(variance[known], floor)) - special.digamma(df / 2) + np.log(df / 2)
+    ordered = np.sort(level)
+    rank = np.searchsorted(ordered, level - 1e-9 * np.ptp(ordered)) / len(level) - 0.5
+    basis = np.vander(rank, 4 if n >= _FEWEST_FOR_TREND else 1)
+    trend = basis @ np.linalg.lstsq(basis[known], logs)[0]
+    excess = np.sum((logs - trend[known]) ** 2) / (n - basis.shape[1]) - special.polygamma(
+        1, df / 2
+    )
+    half = n * df / 2  # the prior cannot know more than all the genes together
+    if excess > special.polygamma(1, half):
+        half = brentq(lambda x: special.polygamma(1, x) - excess, 1e-8, half)
+    prior = np.exp(trend + special.digamma(half) - np.log(half))
+    return (2 * half * prior + df * variance) / (2 * half + df), float(2 * half + df)
