@@ -54,8 +54,7 @@ def cross_fit(
                 predict = _learn(learners[name], matrix.to_numpy()[train], response, binary, rng)
                 values = {key: predict(x.to_numpy()[held]) for key, x in at.items()}
             else:
-                coefficients = model.fit(train[:, None].astype(float))[:, 0]
-                values = {key: model.mean(x[held], coefficients) for key, x in model.at.items()}
+                values = {key: x[held, 0] for key, x in model.predict(1.0 * train[:, None]).items()}
             for key, value in values.items():
                 predictions[key][held, 0] = value
     return predictions

@@ -8,9 +8,9 @@ Predictions are held as rows by fits, so that one code path serves the estimate 
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import special
 
 from genestats.core.checks import Array
+from genestats.core.findings import quietly
 from genestats.stats import fit_glm_batch
 
 Predictions = dict[str, Array]
@@ -26,17 +26,15 @@ class Model:
     family: str
     at: dict[str, Array]
 
-    def fit(self, weights: Array) -> Array:
-        """Return coefficients, terms by fits, for weights that are rows by fits; NaN on failure."""
+    def predict(self, weights: Array) -> Predictions:
+        """Fit to each column of `weights` and predict; NaN where the fit fails."""
         responses = np.broadcast_to(self.response[:, None], weights.shape)
-        batch = fit_glm_batch(responses, self.matrix, family=self.family, weights=weights)
-        usable = batch.status.isin(["ok", "separated"]).to_numpy()
-        return np.where(usable, batch._fits.raw.T, np.nan)
-
-    def mean(self, matrix: Array, coefficients: Array) -> Array:
-        """Return the predicted response."""
-        linear = matrix @ coefficients
-        return special.expit(linear) if self.family == "binomial" else linear
+        with quietly():
+            batch = fit_glm_batch(responses, self.matrix, family=self.family, weights=weights)
+        if "collinear_terms" in batch.findings:  # the rows with weight do not cover the others
+            return dict.fromkeys(self.at, np.full(weights.shape, np.nan))
+        no_events = (batch.status == "all_zero").to_numpy()
+        return {key: np.where(no_events, 0.0, batch.predict(x)) for key, x in self.at.items()}
 
     def slope(self, mean: Array) -> Array:
         """Return the derivative of the mean in the linear predictor."""
@@ -81,10 +79,7 @@ class Problem:
         """Fit every model to each column of `counts`, which says how often each row is used."""
         predictions = dict(self.known)
         for name, model in self.models.items():
-            weights = self.row_weights(name, counts, predictions)
-            coefficients, no_events = model.fit(weights), model.response**2 @ weights == 0
-            for key, matrix in model.at.items():
-                predictions[key] = np.where(no_events, 0.0, model.mean(matrix, coefficients))
+            predictions |= model.predict(self.row_weights(name, counts, predictions))
         return predictions
 
     def arm_weights(self, predictions: Predictions) -> Array:

@@ -45,19 +45,22 @@ BASELINE = {
     ]
 }
 MAPPING = ["segmental_dup_overlap", "mapq", "low_complexity", "homology_bp", "split_molecules"]
-ASSAY_FILES = ("longread_{gene}_region", "tumor_assay_metrics", "expression_summary")
-ASSAYS = [  # each may be in any of the three files
-    Role("topology", "text", ["junction_class", "junction_type", "sv_class", "orientation"]),
+LONG_READS = [
+    Role("topology", "text", ["junction_class", "junction_type", "sv_class"], missing=True),
     *(METRICS[name] for name in MAPPING),
     _number("distance_kb", "distance", "dist_kb", "dist", "promoter_distance"),
     _number("alt_molecule_fraction", "alt_molecule_frac", "vaf", "sv_vaf", "junction_fraction"),
     _number(
         "molecule_depth", "total_molecules", "local_depth", "molecule_coverage", required=False
     ),
+    _number("phase_consistency", "phase_concordance", "phase_agreement", "phasing_consistency"),
+]
+TUMOURS = [
     _number("purity", "cellularity", "tumor_fraction", "tumour_fraction"),
     _number("local_copy", "total_copy", "copy_number", "local_cn", "total_cn", "tcn"),
+]
+RNA = [
     _number("ase_fraction", "ase_frac", "ase_alt", "ase", "allelic_fraction", "allelic_imbalance"),
-    _number("phase_consistency", "phase_concordance", "phase_agreement", "phasing_consistency"),
     _number("lineage_marker", "lineage_log_tpm", "lineage_tpm", "lineage_expr", "lineage_score"),
     Role("expression_batch", "text", ["rna_batch", "expr_batch", "batch"], missing=True),
 ]
@@ -216,22 +219,25 @@ def solve(
 
 
 def _assays(study: Study, gene: str) -> pd.DataFrame:
-    """Gather each assay column from whichever of the three files has it."""
+    """Gather each assay column from its usual file, or else from either of the other two."""
     spellings = ("log_tpm", "tpm", "expr", "expression", "log_expression", "log2_tpm")
     synonyms = [f"{name}_{spelling}" for name in (gene, "target") for spelling in spellings]
-    roles = [*ASSAYS, _number("target_expression", *synonyms)]
+    usual = {
+        f"longread_{gene}_region": LONG_READS,
+        "tumor_assay_metrics": TUMOURS,
+        "expression_summary": [*RNA, _number("target_expression", *synonyms)],
+    }
+    needed = [role for roles in usual.values() for role in roles if role.required]
     found: dict[str, pd.Series] = {}
-    stems = [stem.format(gene=gene) for stem in ASSAY_FILES]
-    for stem in stems:
-        wanted = [replace(role, required=False) for role in roles if role.name not in found]
-        table = study.table(stem, PATIENT, *wanted).set_index("patient_id")
-        found |= {role.name: table[role.name] for role in wanted if role.name in table}
-    for role in roles:
-        if role.required and role.name not in found:
-            raise ColumnError(
-                f"None of {listing(stems)} has one clear column for '{role.name}'. Name it with "
-                f"--column {role.name}=NAME, or columns={{'{role.name}': 'NAME'}}."
-            )
+    for stem, roles in [*usual.items(), *((stem, needed) for stem in usual)]:
+        if wanted := [replace(role, required=False) for role in roles if role.name not in found]:
+            table = study.table(stem, PATIENT, *wanted).set_index("patient_id")
+            found |= {role.name: table[role.name] for role in wanted if role.name in table}
+    if absent := [role.name for role in needed if role.name not in found]:
+        raise ColumnError(
+            f"None of {listing(usual)} has one clear column for {listing(absent)}. Name it with "
+            f"--column {absent[0]}=NAME, or columns={{'{absent[0]}': 'NAME'}}."
+        )
     return pd.DataFrame(found).rename(columns={"target_expression": "expression"})
 
 

@@ -16,7 +16,7 @@ from genestats.core.checks import (
     counted,
 )
 from genestats.core.errors import EstimationError, InputError
-from genestats.core.findings import Findings, notice
+from genestats.core.findings import Findings, notice, quietly
 from genestats.core.results import Estimate
 from genestats.stats._survey_calibration import cell_labels
 from genestats.stats.design import resolve_design
@@ -143,23 +143,37 @@ def survey_glm(
     weights = design.weights.to_numpy()[used]
     if (weights < 0).any():
         raise InputError("A model needs positive weights: calibrate with method='raking'.")
-    y, model = resolve_design(formula, None, design.data if used.all() else design.data[used])
+    mentioned = [name for name in design.data.columns if str(name) in formula]
+    frame = design.data[mentioned] if 0 < 2 * len(mentioned) < design.data.shape[1] else design.data
+    y, model = resolve_design(formula, None, frame if used.all() else frame[used])
     matrix = pd.DataFrame(model.matrix, model.rows, model.terms, copy=False)
-    # "quasi" only stills the warning about model-based errors, which are not used here.
-    fit = fit_glm(y, matrix, family=family, weights=weights / weights.mean(), covariance="quasi")
-    pull = np.nan_to_num(fit.influence().to_numpy())
-    influence = pull if used.all() else np.zeros((len(used), pull.shape[1]))
+    weights = weights / weights.mean()
+    with quietly():
+        fit = fit_glm(y, matrix, family=family, weights=weights)
+    findings = [  # the model's own variance is not used, so its overdispersion is no concern
+        notice(f.code, f.message, f.action, doubtful=f.doubtful, **f.evidence)
+        for f in fit.findings
+        if f.code != "overdispersed"
+    ]
+    if fit.status not in ("ok", "separated"):
+        raise EstimationError(" ".join(finding.message for finding in findings))
+    with np.errstate(invalid="ignore"):
+        inverse_information = np.nan_to_num(fit.covariance.to_numpy() / fit.dispersion)
+    influence = (inverse_information @ model.matrix.T).T
+    influence *= (weights * (np.asarray(y, float) - fit.predict(model.matrix)))[:, None]
     if not used.all():
+        pull, influence = influence, np.zeros((len(used), len(model.terms)))
         influence[used] = pull
 
     def refit(weights: Array) -> Array:
         response = np.asarray(y, float)[:, None]
-        again = fit_glm_batch(response, model.matrix, family=family, weights=weights[used])
+        with quietly():
+            again = fit_glm_batch(response, model.matrix, family=family, weights=weights[used])
         return again.estimate.to_numpy()[0]
 
     spent = int(fit.estimate.count()) - 1
     return _summary(
-        design, fit.estimate, influence, refit, variance, fit.scale, spent, fit.findings, fit.status
+        design, fit.estimate, influence, refit, variance, fit.scale, spent, findings, fit.status
     )
 
 

@@ -194,8 +194,8 @@ def allelic_imbalance(
 
     Counts are beta-binomial, and the p-value is twice the smaller tail. For RNA from a tumour,
     give the allele's share of the DNA as `expected`, so that a copy-number gain is not read as
-    regulation. Without `overdispersion`, it is fitted to the sites as a mixture of balanced ones
-    and others with any fraction; under 20 sites it is 0.
+    regulation. Without `overdispersion`, it is fitted to the sites as a mixture of balanced ones,
+    nearly monoallelic ones and others with any fraction; under 20 sites it is 0.
 
     >>> fit = allelic_imbalance([26, 45], [50, 50], overdispersion=0.01)
     >>> fit.estimate.tolist(), fit.imbalanced.tolist()
@@ -274,12 +274,17 @@ def _log_pmf(k: Array, n: Any, mean: Any, overdispersion: float) -> Array:
 def _fit_overdispersion(alt: Array, total: Array, null: Array) -> float:
     from scipy.optimize import minimize
 
-    def loss(parameters: Array) -> float:
-        balanced = np.log1p(-parameters[1]) + _log_pmf(alt, total, null, np.exp(parameters[0]))
-        return -np.logaddexp(balanced, np.log(parameters[1]) - np.log1p(total)).mean()
+    anywhere = 1 / (total + 1)
+    one_allele = sum(np.exp(_log_pmf(alt, total, mean, 0.08)) for mean in (0.08, 0.92)) / 2
 
-    bounds = [(np.log(1e-6), np.log(_MAX_OVERDISPERSION)), (1e-6, 0.9)]
-    best = minimize(loss, [np.log(0.01), 0.1], method="Nelder-Mead", bounds=bounds)
+    def loss(parameters: Array) -> float:
+        log_overdispersion, loose, extreme = parameters
+        balanced = np.exp(_log_pmf(alt, total, null, np.exp(log_overdispersion)))
+        chance = (1 - extreme) * ((1 - loose) * balanced + loose * anywhere) + extreme * one_allele
+        return -np.log(chance).mean()
+
+    bounds = [(np.log(1e-5), np.log(_MAX_OVERDISPERSION)), (1e-6, 0.9), (1e-6, 0.9)]
+    best = minimize(loss, [np.log(0.01), 0.1, 0.05], method="Nelder-Mead", bounds=bounds)
     return float(np.exp(best.x[0]))
 
 
