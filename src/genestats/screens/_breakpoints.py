@@ -108,7 +108,7 @@ def search(
 
 
 def fit_all(y: Array, base: Array, hinges: Array, steps: Array) -> tuple[Array, Array]:
-    """Return the residual sum of squares and the coefficients of each pair of a hinge and a step."""
+    """Return the residual sum of squares and the coefficients for each hinge with each step."""
     nothing = np.zeros((len(y), 1))
     blocks = (y[:, None], np.hstack([nothing, hinges]), np.hstack([nothing, steps]))
     inverse = np.linalg.pinv(base)

@@ -12,7 +12,7 @@ from genestats.core.findings import Finding, notice
 
 
 def by_guide(**values: Any) -> pd.DataFrame:
-    """Put numbers side by side, matched to the labels of the first. Those given as None are left out."""
+    """Put numbers side by side, matched to the labels of the first, leaving out any None."""
     columns: dict[str, pd.Series] = {}
     for name, given in values.items():
         if given is not None:

@@ -6,6 +6,9 @@ from scipy import special
 from genestats.core.checks import Array
 from genestats.core.errors import EstimationError
 
+_SMALLEST_CONVERTED = np.exp(-24)
+"""MAGeCK ranks a depleted guide by the normal quantile of its p-value, down to this p-value."""
+
 
 def guide_test(control: Array, treatment: Array) -> dict[str, Array]:
     """Test each guide, from normalised counts of guides by replicates."""
@@ -18,16 +21,18 @@ def guide_test(control: Array, treatment: Array) -> dict[str, Array]:
     )
     variance = c + 2**intercept * c**power
     sd = np.sqrt(variance)
-    z = (np.maximum(t, t[t > 0].min()) - c) / sd
+    z, raised = (t - c) / sd, (np.maximum(t, t[t > 0].min()) - c) / sd
     below_zero = special.ndtr(-c / sd)
+    lower = np.clip((special.ndtr(raised) - below_zero) / (1 - below_zero), 0, 1)
+    converted = (z < 0) & (lower >= _SMALLEST_CONVERTED)
     return {
         "control_mean": c,
         "treatment_mean": t,
         "log2_fold_change": np.log2((t + 1) / (c + 1)),
         "variance": variance,
-        "z": z,
-        "depletion_pvalue": np.clip((special.ndtr(z) - below_zero) / (1 - below_zero), 0, 1),
-        "enrichment_pvalue": np.minimum(special.ndtr(-z) / (1 - below_zero), 1),
+        "z": np.where(converted, special.ndtri(lower), z),
+        "depletion_pvalue": lower,
+        "enrichment_pvalue": np.minimum(special.ndtr(-raised) / (1 - below_zero), 1),
     }
 
 

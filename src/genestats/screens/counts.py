@@ -274,7 +274,7 @@ def _count_findings(counts: pd.DataFrame, source: str) -> list[Finding]:
         guides = counts.index[missing.any(axis=1)]
         message = (
             f"{source} lacks {counted(int(missing.sum().sum()), 'count')} of "
-            f"{counted(len(guides), 'guide')}: {listing(guides)}. They count as unmeasured, not as 0."
+            f"{counted(len(guides), 'guide')}: {listing(guides)}. They are left out, not read as 0."
         )
         findings.append(notice("missing_counts", message, "masked", by_sample=missing.sum()))
     if len(scaled := counts.columns[(np.modf(counts.to_numpy())[0] > 0).any(axis=0)]):

@@ -15,7 +15,7 @@ from genestats.core.results import Result
 from genestats.screens import _empirical, _mageck
 from genestats.screens.counts import ScreenCounts
 from genestats.screens.normalisation import NormalisedCounts, normalise, pool_labels
-from genestats.screens.quality import replicate_qc
+from genestats.screens.quality import ReplicateQC, replicate_qc
 from genestats.stats.multiple_testing import qvalues
 
 _NULLS = ("siblings", "controls")
@@ -38,10 +38,13 @@ class GuideComparison(Result):
         MAGeCK's adds ``variance``, of the count.
     size_factors
         Pools by samples.
+    quality
+        The samples' quality control.
     """
 
     table: pd.DataFrame
     size_factors: pd.DataFrame
+    quality: ReplicateQC
     method: str
 
     def to_frame(self) -> pd.DataFrame:
@@ -130,6 +133,7 @@ def compare_guides(
     return GuideComparison(
         table=table,
         size_factors=scaled.size_factors,
+        quality=quality,
         method=method,
         findings=scaled.findings + quality.findings + _untested(table["status"]) + findings,
     )

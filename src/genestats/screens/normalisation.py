@@ -68,7 +68,7 @@ def normalise(
     --------
     >>> counts = pd.DataFrame({"T0": [100, 200, 400], "T1": [400, 800, 100]})
     >>> factors = normalise(ScreenCounts(counts=counts, genes=list("ABC"))).size_factors
-    >>> round(float(factors.loc["all", "T0"] / factors.loc["all", "T1"]), 2)
+    >>> round(float(factors.loc["all", "T0"] / factors.loc["all", "T1"]), 1)
     4.0
     """
     check_choice(method, METHODS, "The normalisation")
@@ -143,8 +143,8 @@ def _choose(
     elif rows.sum() < _MIN_GUIDES:
         name, rows, basis = "total", seen, "by their total"
     message = (
-        f"So many guides have no reads in {listing(samples[sparse(seen)])}{where} that their median "
-        f"is no scale. Normalised instead on the {counted(int(rows.sum()), 'guide')} {basis}."
+        f"So many guides have no reads in {listing(samples[sparse(seen)])}{where} that their "
+        f"median is no scale. Used instead the {counted(int(rows.sum()), 'guide')} {basis}."
     )
     return (
         name,

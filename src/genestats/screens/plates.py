@@ -52,7 +52,7 @@ class PlateOffsets(Estimate[pd.Series]):
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class IsoformEffects(GrowthParts):
-    """The fit of `isoform_effects`, with the terms "transcript", "other_isoforms" and "intercept"."""
+    """The fit of `isoform_effects`: the terms "transcript", "other_isoforms" and "intercept"."""
 
     _guides: pd.DataFrame
 

@@ -105,7 +105,7 @@ def _gini(values: Array) -> float:
 
 def _findings(samples: pd.DataFrame) -> list[Finding]:
     texts = {
-        "mislabelled": "Much closer to another group than to their replicates, and maybe mislabelled",
+        "mislabelled": "Maybe mislabelled, being much closer to another group than to their own",
         "discordant": f"Correlated under {_MIN_CORRELATION} with every replicate",
         "shallow": f"Sequenced to under {_MIN_READS_PER_GUIDE} reads per guide",
     }

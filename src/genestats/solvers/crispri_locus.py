@@ -1,4 +1,4 @@
-"""A CRISPRi hit beside a coding gene: is it the transcript, the neighbour or the locus?"""
+"""A CRISPRi hit beside a coding gene: the transcript's effect against the neighbour's."""
 
 import pandas as pd
 
@@ -161,6 +161,6 @@ CASE = Case(
         "core": "Adjust for the promoter core's locus effect",
         "plates": "Subtract plate offsets",
     },
-    alternative="Generalised least squares, which weights CasRx guides by their plates' shared error",
+    alternative="Generalised least squares for CasRx, weighting by the plates' shared error",
     simulate=simulate,
 )

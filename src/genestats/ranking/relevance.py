@@ -1,0 +1,243 @@
+"""Relevance: from a screen's scores and hits, from tables, and from BioGRID ORCS."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genestats.core.atomic import PathLike
+from genestats.core.checks import as_floats, check_choice, counted, listing, reject
+from genestats.core.errors import ColumnError, FileFormatError, InputError
+from genestats.core.findings import Finding, notice
+from genestats.core.results import Result
+from genestats.genetics.symbols import restore_date_symbols
+from genestats.io import Role, Table, read_table
+from genestats.io.roles import find_column
+from genestats.ranking import _screen
+
+SCREEN = Role("screen", "text", ["screen_id", "dataset_name", "assay", "assay_id"], required=False)
+GENE_NAMES = ("symbol", "gene_symbol", "official_symbol", "gene_name", "hgnc_symbol")
+_ROLES = (
+    SCREEN,
+    Role("gene", "text", GENE_NAMES, missing=True),
+    Role("relevance", "number", ["relevance_score"], required=False, missing=True),
+)
+_SCORED = (
+    Role("score", "number", ["score_1"], missing=True),
+    Role("hit", "flag", ["is_hit", "significant"], missing=True),
+)
+_ENDS = ("high", "low", "either")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Relevance(Result):
+    """The relevance of each assayed gene, in one screen or several.
+
+    Attributes
+    ----------
+    screens
+        By screen, a Series by gene.
+    """
+
+    screens: Mapping[str, pd.Series]
+
+
+def relevance_from_scores(
+    scores: pd.Series, hits: Any, *, strongest: str = "high", signed: bool = False
+) -> pd.Series:
+    """Return AssayBench's relevance: a hit's rank among all genes over their number, else 0.
+
+    Parameters
+    ----------
+    scores
+        By gene, for the whole library. A gene whose score is NaN counts as not assayed.
+    hits
+        A flag for each gene, or the names of the hits.
+    strongest
+        Which scores are strongest: "high", "low" (p-values, or dropout), or "either" sign.
+    signed
+        Rank by size, and make a hit negative if its score lies on the other side of zero from
+        `strongest`.
+
+    Examples
+    --------
+    >>> scores = pd.Series({"A": 4.0, "B": -3.0, "C": 0.1, "D": -0.2})
+    >>> relevance_from_scores(scores, ["A", "B"], signed=True).tolist()
+    [1.0, -0.75, 0.0, 0.0]
+    """
+    check_choice(strongest, _ENDS, "strongest")
+    if not isinstance(scores, pd.Series):
+        raise InputError("scores must be a Series by gene.")
+    if signed and strongest == "either":
+        raise InputError("Signed relevance needs a direction: strongest='high' or 'low'.")
+    values = pd.Series(as_floats(scores, "scores", allow_nan=True), scores.index)
+    oriented, is_hit = -values if strongest == "low" else values, _flags(hits, scores.index)
+    share = (oriented.abs() if signed or strongest == "either" else oriented).rank(pct=True)
+    if share[is_hit].mean() < 0.5:
+        message = f"The hits have the weaker scores under strongest='{strongest}': check it."
+        notice("weak_hits", message, doubtful=True)
+    share = share.where(oriented >= 0, -share) if signed else share
+    return share.where(is_hit | values.isna(), 0.0).rename("relevance")
+
+
+def rescale_hits(relevance: pd.Series) -> pd.Series:
+    """Replace each hit's relevance by its rank among the hits, from 1 for the best towards 0.
+
+    Opposite hits are treated alike, from -1. Scoring against this gives the ``hit_scaled``
+    metrics of the ``assaybench`` package.
+
+    >>> rescale_hits(pd.Series({"A": 0.99, "B": 0.98, "C": 0.0})).tolist()
+    [1.0, 0.5, 0.0]
+    """
+    relevance = pd.Series(relevance)
+    values = pd.Series(as_floats(relevance, "relevance", allow_nan=True), relevance.index)
+    sign = np.sign(values).to_numpy()
+    return (sign * values.abs().groupby(sign).rank(pct=True)).rename("relevance")
+
+
+def read_relevance(
+    source: PathLike | pd.DataFrame | Table,
+    *,
+    strongest: str | None = None,
+    signed: bool = False,
+    library: Iterable[str] | None = None,
+    columns: Mapping[str, str] | None = None,
+) -> Relevance:
+    """Read a table with a row for each assayed gene, such as a screen from BioGRID ORCS.
+
+    The roles are ``gene``; ``screen``, without which the file's name is used, less "screen_"; and
+    either ``relevance``, or ``score`` and ``hit``. In an ORCS table the score is ``SCORE.1``
+    unless `columns` names another. A repeated gene keeps its strongest value, and symbols that a
+    spreadsheet turned into dates are restored.
+
+    Parameters
+    ----------
+    strongest, signed
+        As in `relevance_from_scores`; giving either derives relevance from the scores, even if
+        the table has its own. By default the end is inferred from where the hits lie.
+    library
+        The assayed genes, for a table that lists only hits. The others get relevance 0.
+
+    Examples
+    --------
+    >>> orcs = {"SCREEN_ID": 7, "OFFICIAL_SYMBOL": list("ABCD"), "SCORE.1": [0.01, 0.3, 0.9, 0.5]}
+    >>> table = pd.DataFrame(orcs | {"HIT": ["YES", "NO", "NO", "NO"]})
+    >>> read_relevance(table).screens["7"].tolist()
+    [1.0, 0.0, 0.0, 0.0]
+    """
+    table, chosen = read_table(source), dict(columns or {})
+    if table.frame.empty:
+        raise FileFormatError(f"{table.source} has a header but no rows.")
+    check_choice(strongest, (None, *_ENDS), "strongest")
+    scored = {role: chosen.pop(role) for role in ("score", "hit") if role in chosen}
+    if first := find_column(table.frame, "SCORE.1"):
+        scored.setdefault("score", first)
+    table = table.bind(*_ROLES, columns=chosen)
+    derive = (
+        "relevance" not in table.frame
+        or strongest
+        or signed
+        or {"score", "hit"} & set(columns or ())
+    )
+    if derive:
+        if "relevance" in chosen:
+            raise InputError("A chosen relevance column excludes strongest, signed, score and hit.")
+        try:
+            table = table.bind(*_SCORED, columns=scored)
+        except ColumnError as error:
+            raise ColumnError(
+                f"{error} Relevance needs its own column, or a score and a hit."
+            ) from None
+    frame, findings = table.frame, list(table.findings)
+    if nameless := int(frame["gene"].isna().sum()):
+        message = f"{table.source}: dropped {counted(nameless, 'row')} without a gene."
+        findings.append(notice("rows_without_gene", message, "dropped", n=nameless))
+    frame = frame.dropna(subset="gene")
+    if frame.empty:
+        raise FileFormatError(f"{table.source} names no gene.")
+    stem = re.sub(r"^screen[-_ ]?(?=[^.])|\..*", "", table.source, flags=re.IGNORECASE)
+    assayed, screens = [] if library is None else _screen.clean(library, "library"), {}
+    for name, rows in frame.groupby("screen") if "screen" in frame else [(stem, frame)]:
+        symbols = restore_date_symbols(rows["gene"])
+        rows = rows.set_axis(pd.Index(symbols.symbols, name="gene"))
+        rest = pd.Index(assayed, dtype=object).difference(rows.index.str.upper())
+        where = f"{table.source}, screen '{name}'"
+        values, notes = (
+            _derived(rows, len(rest), strongest, signed, where)
+            if derive
+            else (rows["relevance"], [])
+        )
+        values, repeats = _one_per_gene(values, where)
+        values = values.reindex(values.index.append(rest), fill_value=0.0) if len(rest) else values
+        if not (values == 0).any() and values.notna().any():
+            message = (
+                f"{where} lists only hits, so every other gene counts as not assayed and lists "
+                "cannot miss. Give the library, or the screen's full table."
+            )
+            findings.append(notice("hits_only", message, doubtful=True))
+        screens[str(name)] = values.rename_axis("gene")
+        findings += [*symbols.findings, *notes, *repeats]
+    return Relevance(screens=screens, findings=findings)
+
+
+def _flags(hits: Any, genes: pd.Index) -> Any:
+    given = (
+        hits
+        if isinstance(hits, pd.Series)
+        else pd.Series(list(hits) if pd.api.types.is_list_like(hits) else [hits])
+    )
+    if not len(given) or pd.api.types.infer_dtype(given) == "string":
+        if len(unknown := given[~given.isin(genes)]):
+            raise InputError(f"hits names {listing(unknown)}, which have no score.")
+        return genes.isin(given)
+    if isinstance(hits, pd.Series) and not hits.index.equals(genes):
+        if not hits.index.is_unique or not genes.isin(hits.index).all():
+            raise InputError("hits needs one flag for each gene of scores.")
+        given = hits.reindex(genes)
+    if len(given) != len(genes):
+        raise InputError(f"hits has {len(given):,} flags for {len(genes):,} genes.")
+    flags = as_floats(given, "hits")
+    reject((flags != 0) & (flags != 1), given, "hits", "a flag is true or false")
+    return flags == 1
+
+
+def _derived(
+    rows: pd.DataFrame, n_unlisted: int, strongest: str | None, signed: bool, where: str
+) -> tuple[pd.Series, list[Finding]]:
+    scores, hit, findings = rows["score"], rows["hit"].fillna(0).to_numpy() == 1, []
+    if scores.isna().all():
+        raise InputError(f"{where} has no scores: name another column for the role 'score'.")
+    if strongest is None:
+        strongest = _strong_end(scores, hit, signed, where)
+        message = f"{where}: took the strongest scores to be {strongest}, from where the hits lie."
+        message = message.replace("be either", "be those of either sign")
+        findings.append(notice("strongest_inferred", message, "inferred", strongest=strongest))
+    values = relevance_from_scores(scores, hit, strongest=strongest, signed=signed)
+    # Unlisted genes of the library are weaker than every listed one.
+    n = scores.count()
+    return np.sign(values) * (values.abs() * n + n_unlisted) / (n + n_unlisted), findings
+
+
+def _strong_end(scores: pd.Series, hit: Any, signed: bool, where: str) -> str:
+    both_signs = scores[hit].min() < 0 < scores[hit].max()
+    if signed or (hit.all() and not both_signs):
+        raise InputError(f"{where}: say whether high or low scores are strongest, with strongest.")
+    if hit.all():
+        return "either"
+    ends = {"high": scores, "low": -scores} | ({"either": scores.abs()} if both_signs else {})
+    return max(ends, key=lambda end: np.nan_to_num(ends[end].rank()[hit].mean()))
+
+
+def _one_per_gene(values: pd.Series, where: str) -> tuple[pd.Series, list[Finding]]:
+    keys = values.index.str.upper()
+    if keys.is_unique:
+        return values, []
+    names, first = values.index[keys.duplicated()].unique(), values.index[~keys.duplicated()]
+    message = (
+        f"{where} repeats {counted(len(names), 'gene')}, kept at their strongest: {listing(names)}."
+    )
+    kept = _screen.strongest(values.to_numpy(), pd.factorize(keys)[0])
+    return pd.Series(kept, first, name="relevance"), [notice("repeated_genes", message, "dropped")]
