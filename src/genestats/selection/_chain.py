@@ -85,7 +85,7 @@ class Chain:
         weights: Callable[[Lattice], Array],
         loci: Array | None = None,
     ) -> Array:
-        """Return replicates x starts x loci, for the starting distributions ``weights(lattice)``."""
+        """Return replicates x starts x loci, starting from each row of ``weights(lattice)``."""
         loci = np.arange(self.n_loci) if loci is None else loci
         plans = [self.plan(course, fitness) for course in self.courses]
         transitions = Transitions(self.model.ploidy, self.model.mutation)

@@ -128,7 +128,7 @@ def _wide_columns(table: Table, chosen: Mapping[str, str]) -> dict[str, dict[Any
         if len(found) > 1:
             raise ColumnError(
                 f"{table.source}: the prefixes {listing(found)} all fit '{role.name}'. "
-                f"Name one with --column {role.name}=PREFIX, or columns={{'{role.name}': 'PREFIX'}}."
+                f"Name one with --column {role.name}=PREFIX, or in columns=."
             )
         if found:
             wide[role.name] = dict(sorted(by_prefix[found[0]].items(), key=lambda x: x[0][0]))

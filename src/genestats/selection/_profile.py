@@ -1,7 +1,8 @@
 """Maxima and profile intervals of many likelihoods, from values of s that the loci share.
 
-Every locus starts on one coarse grid, and halves the intervals near its own maximum until
-interpolation is accurate. Loci that ask for the same point share its matrices.
+Every locus starts on one coarse grid around s = 0, extends it until its likelihood has fallen
+away, and halves the intervals near its own maximum until interpolation is accurate. Loci that ask
+for the same point share its matrices.
 """
 
 import math
@@ -26,6 +27,7 @@ LIMITS = [f"{side}_{level}" for side in ("lower", "upper") for level in LEVELS]
 _UNIT = 2**24  # grid codes per starting interval
 _MAX_POINTS = 128
 _COARSE_STEP = 0.8
+_HOPELESS = 30.0  # a curve that has fallen this far is not followed further out
 _NEGLIGIBLE = 1e-4  # in log-likelihood
 
 Curve = Callable[[float, Array], Array]
@@ -39,20 +41,21 @@ class Grid:
         self.bounds = bounds
         self._scale = min(0.2, 2 * model.ploidy / max(len(model.sizes) - 1, 1))
         ends = np.arcsinh(np.log1p(bounds) / self._scale)
-        self._intervals = np.maximum(np.ceil(np.abs(ends) / _COARSE_STEP), 3) * (ends != 0)
-        self._intervals *= 2 if 0 in bounds else 1
-        self._steps = np.abs(ends) / np.maximum(self._intervals, 1) / _UNIT
-        self.start = _UNIT * np.arange(-int(self._intervals[0]), int(self._intervals[1]) + 1)
+        least = np.where(ends != 0, 6 if 0 in bounds else 3, 0)  # interpolation needs six points
+        intervals = np.maximum(np.ceil(np.abs(ends) / _COARSE_STEP), least).astype(np.int64)
+        self._steps = np.abs(ends) / np.maximum(intervals, 1) / _UNIT
+        self.ends = _UNIT * intervals * [-1, 1]
+        self.start = _UNIT * np.arange(-least[0], least[1] + 1)
 
     def z(self, codes: Any) -> Array:
         """Return log(1 + s)."""
         return self._scale * np.sinh(codes * np.where(codes < 0, *self._steps))
 
     def code(self, z: Array) -> Array:
-        """Return the nearest codes that are not on the starting grid."""
+        """Return the nearest codes that are not on the coarse grid."""
         with np.errstate(divide="ignore", invalid="ignore"):
             codes = np.nan_to_num(np.arcsinh(z / self._scale) / np.where(z < 0, *self._steps))
-        return np.clip(codes, self.start[0], self.start[-1] - 1).astype(np.int64) | 1
+        return np.clip(codes, self.ends[0], self.ends[1] - 1).astype(np.int64) | 1
 
 
 class Profiles(NamedTuple):
@@ -82,28 +85,24 @@ def logit_slopes(data: TimeSeries, ploidy: int) -> Array:
 
 def profile(curve: Curve, grid: Grid, guess: Array) -> Profiles:
     """Maximise the curve of each locus; `guess` has a rough log(1 + s) for each."""
-    n_loci = len(guess)
-    codes = np.tile(grid.start, (n_loci, 1))
-    everyone = np.arange(n_loci)
+    n_loci, everyone = len(guess), np.arange(len(guess))
+    codes, used = np.tile(grid.start, (n_loci, 1)), np.full(n_loci, len(grid.start))
     values = np.column_stack([curve(math.expm1(z), everyone) for z in grid.z(grid.start)])
-    null = values[:, np.flatnonzero(grid.start == 0)[0]].copy()
-    used = np.full(n_loci, len(grid.start))
-    stuck = np.zeros(n_loci, bool)
-    loci = np.flatnonzero(np.isinf(values).sum(axis=1) > len(grid.start) - 3)
+    null, stuck = values[:, np.flatnonzero(grid.start == 0)[0]].copy(), np.zeros(n_loci, bool)
+    loci = np.flatnonzero(np.isfinite(values).sum(axis=1) < 3)
     wanted, active = grid.code(guess[loci]), everyone
     while len(active):
         if len(loci):
             found = _evaluate(curve, grid, loci, wanted)
             codes, values = _insert(codes, values, used, loci, wanted, found)
-        marks = _profile_kernels.unresolved(grid.z(codes[active]), values[active], used[active])
-        marks[:, :-1] &= np.diff(codes[active], axis=1) > 1
+        candidates, marks = _next_points(grid, codes[active], values[active], used[active])
         full = used[active] + marks.sum(axis=1) > _MAX_POINTS
         stuck[active[full]] = True
         rows, at = np.nonzero(marks & ~full[:, None])
-        loci = active[rows]
-        wanted, active = (codes[loci, at] + codes[loci, at + 1]) // 2, np.unique(loci)
+        loci, wanted = active[rows], candidates[rows, at]
+        active = np.unique(loci)
     z = grid.z(codes)
-    table = _table(_profile_kernels.summarise(z, values, used, ROOTS**2 / 2), values, used, grid)
+    table = _table(_profile_kernels.summarise(z, values, used, ROOTS**2 / 2), values, grid)
     table.loc[stuck & (table["status"] == "ok"), "status"] = "not_converged"
     table["null_loglik"] = null
     first = pd.Series(values[0, : used[0]], pd.Index(np.expm1(z[0, : used[0]]), name="s"))
@@ -122,6 +121,18 @@ def limits_at(root: Any, estimate: Any, limits: Array) -> tuple[Array, Array]:
     return tuple(np.where(np.isnan(e), e[..., -1:], e) @ weights for e in (lower, upper))
 
 
+def _next_points(grid: Grid, codes: Array, values: Array, used: Array) -> tuple[Array, Array]:
+    """Return each interval's middle and the next point beyond each end, and which are needed."""
+    doubtful = _profile_kernels.unresolved(grid.z(codes), values, used)[:, :-1]
+    outer = np.column_stack([(codes[:, 0] - 1) // _UNIT, codes[:, -1] // _UNIT + 1]) * _UNIT
+    rising = values[:, [0, -1]] >= values.max(axis=1, keepdims=True) - _HOPELESS
+    within = (outer >= grid.ends[0]) & (outer <= grid.ends[1])
+    return (
+        np.hstack([(codes[:, :-1] + codes[:, 1:]) // 2, outer]),
+        np.hstack([doubtful & (np.diff(codes, axis=1) > 1), rising & within]),
+    )
+
+
 def _evaluate(curve: Curve, grid: Grid, loci: Array, wanted: Array) -> Array:
     found, order = np.empty(len(loci)), np.argsort(wanted, kind="stable")
     edges = np.r_[0, np.flatnonzero(np.diff(wanted[order])) + 1, len(order)]
@@ -134,19 +145,21 @@ def _evaluate(curve: Curve, grid: Grid, loci: Array, wanted: Array) -> Array:
 def _insert(
     codes: Array, values: Array, used: Array, loci: Array, wanted: Array, found: Array
 ) -> tuple[Array, Array]:
-    """Add points, given in order of locus. Unused places repeat a row's last code."""
+    """Add points, given in order of locus. Unused places repeat a row's last point."""
     places = used[loci] + np.arange(len(loci)) - np.searchsorted(loci, loci)
     used += np.bincount(loci, minlength=len(used))
     extra = ((0, 0), (0, used.max() - codes.shape[1]))
-    codes, values = np.pad(codes, extra, "edge"), np.pad(values, extra, "edge")
+    codes, values = np.pad(codes, extra), np.pad(values, extra)
     codes[loci, places], values[loci, places] = wanted, found
-    order = np.argsort(codes, axis=1, kind="stable")
+    taken = np.arange(codes.shape[1]) < used[:, None]
+    order = np.argsort(np.where(taken, codes, np.iinfo(np.int64).max), axis=1)
+    order = np.where(taken, order, np.take_along_axis(order, used[:, None] - 1, 1))
     return np.take_along_axis(codes, order, 1), np.take_along_axis(values, order, 1)
 
 
-def _table(summary: Array, values: Array, used: Array, grid: Grid) -> pd.DataFrame:
+def _table(summary: Array, values: Array, grid: Grid) -> pd.DataFrame:
     peak, top, curvature = summary[:, :3].T
-    ends = np.column_stack([values[:, 0], values[np.arange(len(used)), used - 1]])
+    ends = values[:, [0, -1]]
     with np.errstate(invalid="ignore", divide="ignore"):
         depth = top - values.min(axis=1)
         at_bound = ends.max(axis=1) >= top - _NEGLIGIBLE

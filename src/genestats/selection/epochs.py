@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from genestats.selection.results import SelectionFit
 
 _MAX_EPOCHS = 20
-_STEP = 0.05  # of the finite differences, in rough standard errors
+_STEP = 0.02  # of the finite differences, in rough standard errors
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -69,10 +69,13 @@ def fit_epochs(whole: "SelectionFit", breaks: Any) -> EpochFit:
         s = np.clip(x * unit, *whole._range)
         return min(whole.loglik - chain.loglik([model.fitness(value) for value in s])[0], 1e6)
 
-    found = minimize(
-        cost, whole.estimate / unit, method="L-BFGS-B", jac="3-point", bounds=box,
-        options={"finite_diff_rel_step": 1e-4, "gtol": 1e-4, "ftol": 1e-9},
-    )  # fmt: skip
+    def slope(x: Array) -> Array:
+        return np.array([cost(x + step) - cost(x - step) for step in _STEP * np.eye(len(x))]) / (
+            2 * _STEP
+        )
+
+    options = {"gtol": 1e-3, "ftol": 1e-9}
+    found = minimize(cost, whole.estimate / unit, jac=slope, bounds=box, options=options)
     inside = np.minimum(found.x - box[:, 0], box[:, 1] - found.x) > 2 * _STEP
     covariance, status = np.full((len(unit), len(unit)), np.nan), "at_bound"
     if inside.all():

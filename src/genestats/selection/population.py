@@ -171,8 +171,7 @@ def _by_moments(
             sums = np.hstack([total, total - blocks])
             change = sums[0] / sums[1]
             if method == "jorde_ryman":
-                noise, last = sums[2:4] / sums[4]
-                change = (change * (1 - noise / 4) - noise) / ((1 + change / 4) * (1 - last))
+                change /= sums[2] / sums[3]
         elapsed = data.generations[ends[1][0]] - data.generations[ends[0][0]]
         rates.append(-ploidy * np.log1p(-np.minimum(change, 1 - 1e-12)) / elapsed)
     rate, *without = np.mean(rates, axis=0)
@@ -188,12 +187,14 @@ def _by_moments(
 
 
 def _moment_terms(x: Array, y: Array, n0: Array, n1: Array, pools: list[Any], method: str) -> Array:
-    """Return per-locus terms. The standardised change is the ratio of the first two's sums."""
+    """Return per-locus terms. The drift is the ratio of the first two's sums, over any others'."""
     squared, middle, ones = (x - y) ** 2, (x + y) / 2, np.ones(len(x))
     if method == "waples":
         return np.array([squared / (middle - x * y) - 1 / n0 - 1 / n1, ones])
     if method == "jorde_ryman":
-        return np.array([squared, middle * (1 - middle), 1 / n0 + 1 / n1, 1 / n1, ones])
+        spread, depth = middle * (1 - middle), 1 / (1 / n0 + 1 / n1)  # loci weigh by their depth
+        bias = (spread + squared / 4) * (1 - 1 / n1)
+        return np.array([squared * (depth - 1 / 4) - spread, spread * depth, bias, spread])
     first, last = (1 / n + (1 - 1 / n) / pool for n, pool in zip((n0, n1), pools, strict=True))
     return np.array([squared - (middle - x * y) * (first + last), (middle - x * y) * (1 - last)])
 

@@ -1,8 +1,8 @@
 """Counting the derived allele, and giving miscalls their direction."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,14 +17,32 @@ from genestats.core.checks import (
     listing,
 )
 from genestats.core.errors import InputError
-from genestats.core.findings import notice
-from genestats.selection.series import Miscalls, TimeSeries
+from genestats.core.findings import Finding, notice
+from genestats.selection.series import Miscalls, TimeSeries, with_last_findings
+
+Data = TypeVar("Data", TimeSeries, Iterable[TimeSeries])
 
 _UNKNOWN = ("", ".", "-", "?", "N", "NA", "NAN", "NONE", "<NA>")
 _DEAMINATION = (("C", "T"), ("G", "A"))
 
 
-def polarise(data: TimeSeries, outgroup: Any = None, *, unmatched: str = "error") -> TimeSeries:
+class _Loci:
+    """The number of loci of one kind, and the first few, over all chunks."""
+
+    def __init__(self) -> None:
+        self.n = 0
+        self._first: list[Any] = []
+
+    def add(self, data: TimeSeries, chosen: Array) -> None:
+        self.n += int(chosen.sum())
+        self._first = [*self._first, *data.variants.index[chosen][:3]][:3]
+
+    def __str__(self) -> str:
+        more = self.n - len(self._first)
+        return listing(self._first) + (f" and {more:,} more" if more else "")
+
+
+def polarise(data: Data, outgroup: Any = None, *, unmatched: str = "error") -> Data:
     """Count the derived allele at every locus, taking the outgroup's allele as ancestral.
 
     Counts, allele names and directional error rates are swapped together.
@@ -32,7 +50,8 @@ def polarise(data: TimeSeries, outgroup: Any = None, *, unmatched: str = "error"
     Parameters
     ----------
     data
-        Its `variants` need ``effect_allele`` and ``other_allele``.
+        A `TimeSeries` whose `variants` have ``effect_allele`` and ``other_allele``, or chunks of
+        one, which come back as chunks.
     outgroup
         One allele, one for each locus, or a mapping by ``variant_id``. By default the column
         ``outgroup_allele`` of `variants`.
@@ -48,55 +67,59 @@ def polarise(data: TimeSeries, outgroup: Any = None, *, unmatched: str = "error"
     ('C', [4, 20])
     """
     check_choice(unmatched, ("error", "drop"), "unmatched")
-    focal, other = _alleles(data)
-    ancestral = _outgroup(data, outgroup)
-    ids, findings = data.variants.index, []
-    flip, lost = ancestral == focal, (ancestral != focal) & (ancestral != other)
-    if lost.any() and (unmatched == "error" or lost.all()):
-        at = int(lost.argmax())
-        problem = f"is '{ancestral[at]}', which matches neither {focal[at]} nor {other[at]}"
-        others = f" ({lost.sum() - 1:,} more loci are unmatched)" if lost.sum() > 1 else ""
-        raise InputError(
-            f"The outgroup allele of '{ids[at]}' "
-            f"{'is unknown' if ancestral[at] in _UNKNOWN else problem}{others}, so the derived "
-            "allele cannot be told. Check its strand and genome build, or drop such loci with "
-            "unmatched='drop'."
+    flipped, dropped = _Loci(), _Loci()
+
+    def repair(chunk: TimeSeries) -> TimeSeries | None:
+        focal, other = _alleles(chunk)
+        ancestral = _outgroup(chunk, outgroup)
+        flip, lost = ancestral == focal, (ancestral != focal) & (ancestral != other)
+        if lost.any() and unmatched == "error":
+            at = int(lost.argmax())
+            problem = f"is '{ancestral[at]}', which matches neither {focal[at]} nor {other[at]}"
+            raise InputError(
+                f"The outgroup allele of '{chunk.variants.index[at]}' "
+                f"{'is unknown' if ancestral[at] in _UNKNOWN else problem}, so the derived allele "
+                "cannot be told. Check its strand and genome build, or use unmatched='drop'."
+            )
+        flipped.add(chunk, flip)
+        dropped.add(chunk, lost)
+        rates = chunk.error_rate
+        if not np.array_equal(*rates):
+            rates = Miscalls(np.where(flip, *rates[::-1]), np.where(flip, *rates))
+        derived = replace(
+            chunk,
+            counts=np.where(flip, chunk.totals - chunk.counts, chunk.counts),
+            error_rate=rates,
+            variants=chunk.variants.assign(
+                effect_allele=np.where(flip, other, focal),
+                other_allele=np.where(flip, focal, other),
+                outgroup_allele=ancestral,
+            ),
         )
-    if lost.any():
-        message = (
-            f"Left out {counted(int(lost.sum()), 'locus', 'loci')} whose outgroup allele is "
-            f"unknown or matches neither allele: {listing(ids[lost])}."
-        )
-        findings.append(notice("outgroup_unmatched", message, "dropped", n=lost.sum()))
-    if flip.any():
-        message = (
-            f"The counted allele is the outgroup's, and so ancestral, at {listing(ids[flip])}: "
-            "counted the other allele instead."
-        )
-        findings.append(notice("polarised", message, "flipped", n=flip.sum()))
-    rates = data.error_rate
-    if not np.array_equal(*rates):
-        rates = Miscalls(np.where(flip, *rates[::-1]), np.where(flip, *rates))
-    derived = replace(
-        data,
-        counts=np.where(flip, data.totals - data.counts, data.counts),
-        error_rate=rates,
-        variants=data.variants.assign(
-            effect_allele=np.where(flip, other, focal),
-            other_allele=np.where(flip, focal, other),
-            outgroup_allele=ancestral,
-        ),
-        findings=data.findings + findings,
-    )
-    return derived._take(~lost) if lost.any() else derived
+        return None if lost.all() else derived._take(~lost)
+
+    def findings() -> Iterator[Finding]:
+        if dropped.n:
+            message = (
+                f"Left out {dropped}: the outgroup allele is unknown or matches neither allele."
+            )
+            yield notice("outgroup_unmatched", message, "dropped", n=dropped.n)
+        if flipped.n:
+            message = (
+                f"The counted allele is the outgroup's, and so ancestral, at {flipped}: "
+                "counted the other allele instead."
+            )
+            yield notice("polarised", message, "flipped", n=flipped.n)
+
+    return _apply(data, repair, findings)
 
 
-def split_error_rate(data: TimeSeries, *, instrument_error: float) -> TimeSeries:
+def split_error_rate(data: Data, *, instrument_error: float) -> Data:
     """Split each mean error rate into the instrument's rate and that of damaged DNA.
 
     Deamination makes C read as T, and G as A. The reverse happens at `instrument_error` only, so
     the damaged direction has twice the mean less that. Other allele pairs, and means at or under
-    the instrument's rate, stay symmetric.
+    the instrument's rate, stay symmetric. `data` is as for `polarise`.
 
     Examples
     --------
@@ -106,31 +129,64 @@ def split_error_rate(data: TimeSeries, *, instrument_error: float) -> TimeSeries
     [0.31, 0.01]
     """
     floor = float(as_fractions(instrument_error, "instrument_error", ndim=0))
-    if not np.array_equal(*data.error_rate):
-        raise InputError("The error rates already differ by direction: there is no mean to split.")
-    focal, other = _alleles(data)
-    mean = data._miscalls()[0]
-    excess = np.maximum(mean - floor, 0)
-    sign = sum(
-        ((focal == base) & (other == read)) * 1 - ((other == base) & (focal == read))
-        for base, read in _DEAMINATION
-    )
-    rates = Miscalls(*(np.round(mean + side * sign * excess, 15) for side in (1, -1)))
-    ids, damaged, findings = data.variants.index, excess.max(axis=0) > 1e-12, []
-    if (split := damaged & (sign != 0)).any():
-        highest = float(np.maximum(*rates)[:, split].max())
-        message = (
-            f"Split the mean error rate at {listing(ids[split])}: up to {highest:.3g} for C read "
-            f"as T or G read as A, and {floor:g} for the reverse."
+    split, kept, highest = _Loci(), _Loci(), 0.0
+
+    def repair(chunk: TimeSeries) -> TimeSeries:
+        nonlocal highest
+        focal, other = _alleles(chunk)
+        if not np.array_equal(*chunk.error_rate):
+            raise InputError("The error rates already differ by direction: there is none to split.")
+        mean = chunk._miscalls()[0]
+        excess = np.maximum(mean - floor, 0)
+        sign = sum(
+            ((focal == base) & (other == read)) * 1 - ((other == base) & (focal == read))
+            for base, read in _DEAMINATION
         )
-        findings.append(notice("error_split", message, "adjusted", n=split.sum(), highest=highest))
-    if (kept := damaged & (sign == 0)).any():
-        message = (
-            f"Deamination does not turn one allele into the other at {listing(ids[kept])}, so the "
-            "error rate stays symmetric there, though it is above the instrument's."
-        )
-        findings.append(notice("error_not_split", message, doubtful=not split.any(), n=kept.sum()))
-    return replace(data, error_rate=rates, findings=data.findings + findings)
+        rates = Miscalls(*(np.round(mean + side * sign * excess, 15) for side in (1, -1)))
+        damaged = excess.max(axis=0) > 1e-12
+        split.add(chunk, damaged & (sign != 0))
+        kept.add(chunk, damaged & (sign == 0))
+        highest = np.maximum(*rates)[:, sign != 0].max(initial=highest)
+        return replace(chunk, error_rate=rates)
+
+    def findings() -> Iterator[Finding]:
+        if split.n:
+            message = (
+                f"Split the mean error rate at {split}: up to {highest:.3g} for C read as T or "
+                f"G read as A, and {floor:g} for the reverse."
+            )
+            yield notice("error_split", message, "adjusted", n=split.n, highest=highest)
+        if kept.n:
+            message = (
+                f"Deamination does not turn one allele into the other at {kept}, so the error "
+                "rate stays symmetric there, though it is above the instrument's."
+            )
+            yield notice("error_not_split", message, doubtful=not split.n, n=kept.n)
+        if not (split.n or kept.n):
+            yield notice("no_damage", f"No error rate is above the instrument's, {floor:g}.")
+
+    return _apply(data, repair, findings)
+
+
+def _apply(
+    data: Any,
+    repair: Callable[[TimeSeries], TimeSeries | None],
+    findings: Callable[[], Iterable[Finding]],
+) -> Any:
+    """Repair a series or its chunks, with one set of findings for them all."""
+    whole, earlier = isinstance(data, TimeSeries) or not isinstance(data, Iterable), []
+
+    def chunks() -> Iterator[TimeSeries]:
+        for chunk in [data] if whole else data:
+            if not isinstance(chunk, TimeSeries):
+                raise InputError(f"data must be a TimeSeries, not {type(chunk).__name__}.")
+            earlier.extend(chunk.findings)
+            if (repaired := repair(chunk)) is not None:
+                yield repaired
+
+    nothing = "No locus has an outgroup allele that matches either of its alleles: check them."
+    stream = with_last_findings(chunks(), lambda: [*earlier, *findings()], nothing)
+    return next(stream) if whole else stream
 
 
 def _bases(values: Any) -> Array:
@@ -139,8 +195,6 @@ def _bases(values: Any) -> Array:
 
 
 def _alleles(data: TimeSeries) -> tuple[Array, Array]:
-    if not isinstance(data, TimeSeries):
-        raise InputError(f"data must be a TimeSeries, not {type(data).__name__}.")
     check_columns(data.variants, ("effect_allele", "other_allele"), "The table of variants")
     focal, other = _bases(data.variants["effect_allele"]), _bases(data.variants["other_allele"])
     if (bad := (focal == other) | (focal == "") | (other == "")).any():

@@ -186,12 +186,12 @@ def as_series(counts: Any, totals: Any, generations: Any, **sampling: Any) -> Ti
 
 
 def with_last_findings(
-    chunks: Iterator[TimeSeries], findings: Callable[[], Iterable[Finding]], source: object
+    chunks: Iterator[TimeSeries], findings: Callable[[], Iterable[Finding]], if_empty: str
 ) -> Iterator[TimeSeries]:
-    """Yield a file's chunks, the last with the findings that need the whole file."""
+    """Yield chunks, the last with the findings that need them all; `if_empty` is an error."""
     held = next(chunks, None)
     if held is None:
-        raise InputError(f"{source} has no site with two alleles: check that it is the right file.")
+        raise InputError(if_empty)
     for chunk in chunks:
         yield held
         held = chunk

@@ -108,7 +108,8 @@ def stream_vcf(
                 findings=findings,
             )
 
-    return with_last_findings(chunks(), lambda: _findings(path, tally), path)
+    nothing = f"{path} has no site with two alleles: check that it is the right file."
+    return with_last_findings(chunks(), lambda: _findings(path, tally), nothing)
 
 
 def read_vcf(

@@ -100,9 +100,10 @@ def solve(study: Study, *, loci: str = "A,B", instrument_error: float = 0.01) ->
     fits = {k: selection.fit(series, population_size=size, **model) for k, series in data.items()}
     if unknown := [locus for locus, fit in fits.items() if np.isnan(fit.estimate)]:
         raise EstimationError(f"The samples of locus {unknown[0]} say nothing about selection.")
+    each = [f"{fit.estimate:.3f} at {locus}" for locus, fit in fits.items()]
     study.decide(
         "Trajectories",
-        f"The maximum-likelihood s is {' and '.join(f'{f.estimate:.3f} at {k}' for k, f in fits.items())}.",
+        f"The maximum-likelihood s is {' and '.join(each)}.",
         *fits.values(),
         table=pd.concat({k: f.to_frame() for k, f in fits.items()}, names=["locus"]).droplevel(1),
         plot=lambda ax: [fit.trajectory().plot(ax) for fit in fits.values()],
