@@ -129,7 +129,8 @@ def _step_pairs(
     for founder in range(k):
         for i in range(width):
             kept = (1 - jump[i]) * scale[i] * margin[founder, i]
-            margin[founder, i] = 0.5 * share * jump[i] * (kept + share * jump[i])
+            both = share * jump[i] if scale[i] > 0 else 0.0  # 0 for one outside this chain
+            margin[founder, i] = 0.5 * share * jump[i] * (kept + both)
     for s in range(len(states)):
         first, second = margin[states[s, 0]], margin[states[s, 1]]
         orders = 1.0 if states[s, 0] == states[s, 1] else 2.0

@@ -1,0 +1,171 @@
+"""genestats.qtl beside R/qtl2: ``python -m benchmarks.peers.qtl``."""
+
+import json
+import tempfile
+import time
+from pathlib import Path
+
+import numba
+import numpy as np
+
+from benchmarks.harness import cpu_seconds, figure, one_thread, peak_bytes, publish, race, run_r
+from genestats import qtl
+
+PEER = "R/qtl2"
+PEER_PERMUTATIONS = 4
+SMALL_DESIGNS = ["bc", "f2", "dh", "riself", "risib", "riself4", "risib4", "riself8", "risib8"]
+SMALL_DESIGNS += ["magic19", "genril5", "do"]
+LOAD = """
+suppressMessages(library(qtl2))
+save <- function(x, name) writeBin(as.numeric(x), name)
+show <- function(...) cat(jsonlite::toJSON(list(...), auto_unbox = TRUE, digits = NA), "\n")
+"""
+
+
+def export(cross, folder, trait=None):
+    """Write a cross in the peer's format."""
+    folder = Path(folder)
+    folder.mkdir(exist_ok=True)
+    letters = np.array(["A", "H", "B", "-"])
+    control = {"crosstype": cross.design, "geno": "geno.csv", "gmap": "gmap.csv", "sep": ","}
+    control |= {"na.strings": ["-"], "genotypes": {"A": 1, "H": 2, "B": 3}}
+    if cross.design in ("dh", "riself", "risib"):
+        control["genotypes"] = {"A": 1, "B": 2}
+    for name, calls in {"geno": cross.genotypes, "founder_geno": cross.founders}.items():
+        if name == "geno" or len(calls) > 2:
+            rows = [["id", *calls.columns], *np.c_[calls.index, letters[calls.to_numpy()]]]
+            (folder / f"{name}.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+            control[name] = f"{name}.csv"
+    cross.markers.set_axis(["chr", "pos"], axis=1).to_csv(folder / "gmap.csv")
+    tables = {"sex": cross.is_male.map({True: "male", False: "female"})} if cross.x_chrom else {}
+    if cross.cross_info.shape[1]:
+        tables["cross_info"] = cross.cross_info.add_prefix("c")
+    elif cross.design == "riself4":
+        tables["cross_info"] = cross.cross_info.assign(a=1, b=2, c=3, d=4)
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv")
+        control[name] = {"file": f"{name}.csv"}
+    if cross.x_chrom:
+        control["x_chr"] = cross.x_chrom
+        control["sex"] |= {"male": "male", "female": "female"}
+    if trait is not None:
+        trait.to_csv(folder / "pheno.csv")
+        control["pheno"] = "pheno.csv"
+    (folder / "cross.json").write_text(json.dumps(control))
+
+
+def gap(ours, path):
+    return np.abs(np.ravel(ours, "F") - np.fromfile(path)).max()
+
+
+def probabilities(design, n, n_markers, n_timed, work, target, folder):
+    cross = qtl.simulate_cross(design, n=n, n_markers=n_markers, n_chromosomes=20).cross
+    export(cross.select(chromosomes=range(1, n_timed + 1)), folder)
+    code = """cross <- read_cross2("cross.json")
+    seconds <- cpu(pr <- calc_genoprob(cross, error_prob = 0.002))
+    save(pr[[1]], "probs"); show(seconds = seconds)"""
+    theirs = run_r(LOAD + code, folder)["seconds"] * 20 / n_timed
+    ours, _ = cpu_seconds(lambda: qtl.founder_probs(cross).nbytes, repeats=5)
+    first = qtl.founder_probs(cross, lazy=True)["1"]
+    agreement = f"probabilities within {gap(first, Path(folder, 'probs')):.0e}"
+    peak = peak_bytes(lambda: qtl.founder_probs(cross)) / (20 * first.nbytes)
+    return [
+        race(work, PEER, ours, theirs, target, agreement),
+        figure(f"{work}: peak memory over output", f"{peak:.2f}", "under 1.3"),
+        figure(f"{work}: two threads over one, by wall time", thread_gain(cross), "1.7x"),
+    ]
+
+
+def thread_gain(cross):
+    if numba.config.NUMBA_NUM_THREADS < 2:
+        return "not measured on one core"
+    seconds = {1: [], 2: []}
+    for threads in [1, 2] * 5:
+        numba.set_num_threads(threads)
+        started = time.perf_counter()
+        probs = qtl.founder_probs(cross)
+        seconds[threads].append(time.perf_counter() - started)
+        del probs
+    numba.set_num_threads(1)
+    return f"{min(seconds[1]) / min(seconds[2]):.2f}x"
+
+
+def scans(folder):
+    simulated = qtl.simulate_cross("risib8", n=500, n_markers=5000, n_chromosomes=20)
+    rng = np.random.default_rng(0)
+    loci = rng.choice(simulated.cross.markers.index, 30)
+    trait = sum(simulated.genetic_value(locus, rng.normal(0, 0.2, 8)) for locus in loci)
+    trait += rng.normal(size=500)
+    export(simulated.cross, folder, trait)
+    code = f"""cross <- read_cross2("cross.json")
+    pr <- calc_genoprob(cross, error_prob = 0.002)
+    kinship <- cpu(loco <- calc_kinship(pr, "loco")); save(loco[[1]], "kinship")
+    overall <- Reduce(`+`, loco) / 20
+    scan <- min(replicate(2, cpu(save(scan1(pr, cross$pheno, loco), "loco"))))
+    one <- min(replicate(2, cpu(save(scan1(pr, cross$pheno, overall), "overall"))))
+    few <- cpu(scan1perm(pr, cross$pheno, loco, n_perm = 1))
+    more <- cpu(scan1perm(pr, cross$pheno, loco, n_perm = 1 + {PEER_PERMUTATIONS}))
+    show(kinship = kinship, loco = scan, overall = one,
+         permutations = few + (more - few) * 999 / {PEER_PERMUTATIONS})"""
+    theirs, probs = run_r(LOAD + code, folder), qtl.founder_probs(simulated.cross)
+    ours, loco = cpu_seconds(lambda: qtl.kinship(probs, loco=True))
+    agreement = f"within {gap(loco['1'], Path(folder, 'kinship')):.0e}"
+    rows = [
+        race("Leave-one-out kinship, 500 x 5,000", PEER, ours, theirs["kinship"], 30, agreement)
+    ]
+    kinships = {"loco": (loco, "leave-one-out"), "overall": (qtl.kinship(probs), "overall")}
+    for key, (kinship, name) in kinships.items():
+        ours, result = cpu_seconds(lambda kinship=kinship: qtl.scan(probs, trait, kinship=kinship))
+        agreement = f"LOD within {gap(result.lod, Path(folder, key)):.0e}"
+        work = f"Mixed-model scan, 500 x 5,000, {name} kinship"
+        rows.append(race(work, PEER, ours, theirs[key], 3, agreement))
+    ours, _ = cpu_seconds(lambda: qtl.permute(probs, trait, kinship=loco), 2, warm_up=False)
+    agreement = "another scheme: see the calibration page"
+    work = "1,000 mixed-model permutations, 500 x 5,000"
+    rows.append(race(work, PEER, ours, theirs["permutations"], 100, agreement))
+    lazy = qtl.founder_probs(simulated.cross, lazy=True)
+    peak = peak_bytes(lambda: qtl.scan(lazy, trait, kinship=loco)) / probs.nbytes
+    return [*rows, figure("Lazy scan: peak memory over all probabilities", f"{peak:.2f}")]
+
+
+def every_design(folder):
+    """Compare probabilities in small crosses, with the X where there is one."""
+    crosses = {}
+    for design in SMALL_DESIGNS:
+        with_x = design in ("bc", "f2", "do") or "sib" in design
+        options = {"n": 20, "n_markers": 60, "n_chromosomes": 2, "error_rate": 0.02}
+        crosses[design] = qtl.simulate_cross(design, with_x=with_x, **options).cross
+        export(crosses[design], Path(folder, design))
+    code = f"""for (design in c({str(SMALL_DESIGNS)[1:-1]})) {{
+      cross <- read_cross2(file.path(design, "cross.json"))
+      map <- insert_pseudomarkers(cross$gmap, step = 2)
+      pr <- calc_genoprob(cross, map, error_prob = 0.01, map_function = "kosambi")
+      save(unlist(pr), file.path(design, "probs"))
+    }}; show(done = TRUE)"""
+    run_r(LOAD + code, folder)
+    gaps = []
+    for design, cross in crosses.items():
+        probs = qtl.founder_probs(cross, error_rate=0.01, map_function="kosambi", step_cm=2)
+        ours = np.concatenate([probs[chrom].ravel("F") for chrom in probs.chromosomes])
+        gaps.append(gap(ours, Path(folder, design, "probs")))
+    what = f"Probabilities in {len(gaps)} designs: largest difference from {PEER}"
+    return [figure(what, f"{max(gaps):.0e}", "1e-8")]
+
+
+def main():
+    one_thread()
+    with tempfile.TemporaryDirectory() as folder:
+        rows = every_design(folder)
+        for design, mating in (("risib8", "sib mating"), ("riself8", "selfing")):
+            work = f"8-way RIL by {mating}, 1,000 x 10,000"
+            rows += probabilities(design, 1000, 10_000, 5, work, 50, folder)
+        rows += probabilities("do", 500, 5000, 2, "Diversity Outbred, 500 x 5,000", 100, folder)
+        rows += scans(folder)
+    notes = f"""Simulated crosses of 20 equal chromosomes; scans are of 8-way RILs. The peer takes
+    chromosomes one by one, so its HMM times are scaled from 5 of them (2 for Diversity Outbred).
+    Its permutations are scaled from the cost of {PEER_PERMUTATIONS} further ones."""
+    publish("speed", "qtl", rows, notes)
+
+
+if __name__ == "__main__":
+    main()
