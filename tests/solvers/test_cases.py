@@ -80,4 +80,6 @@ def test_files_saved_another_way_give_the_same_answer(case, solution, folder, tm
         table = table.replace(r"^(-?\d+)\.(\d+(e[-+]?\d+)?)$", r"\1,\2", regex=True)
         table["comment"] = "checked"
         table.to_csv(tmp_path / f"{path.name.split('.')[0]}.txt", sep=";", index=False)
-    assert gs.solve(case, tmp_path).answer == pytest.approx(solution.answer, rel=1e-6, abs=1e-9)
+    for key, value in gs.solve(case, tmp_path).answer.items():
+        close = pytest.approx(value, rel=1e-6, abs=1e-9) if isinstance(value, float) else value
+        assert solution.answer[key] == close

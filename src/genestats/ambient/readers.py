@@ -176,7 +176,7 @@ def _read_h5(path: Path) -> tuple[Any, list[str], pd.DataFrame]:
             index_type = np.int32 if len(parts[0]) < 2**31 else np.int64
             matrix = sparse.csr_array(
                 (parts[0], parts[1].astype(index_type), parts[2].astype(index_type)),
-                shape=tuple(group["shape"][::-1]),
+                shape=tuple(group["shape"][:][::-1]),
             )
             matrix.check_format()
             barcodes = list(group["barcodes"].asstr()[:])

@@ -1,5 +1,6 @@
 """The command line: it parses, calls and prints."""
 
+import io
 import pkgutil
 import sys
 import warnings
@@ -21,6 +22,8 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input prints one line on standard error and exits with status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as in the files that we write
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
         warnings.simplefilter("default", GenestatsWarning)

@@ -60,6 +60,8 @@ def parse_file(path: Path, *, header: bool, decimal: str | None, sheet: str | No
             raise FileFormatError(f"{path} has an unclosed quote ({error}): close it.") from None
         if text.count('"') % 2 and any("\n" in cell for row in rows for cell in row):
             raise FileFormatError(f"{path} has an unclosed quote, which hides rows: close it.")
+        if "'" in text:
+            rows = [[unguard(cell) for cell in row] for row in rows]
         parsed = _from_rows(rows, separator, path.name, header, decimal)
     if encoding.startswith("utf"):
         return parsed
@@ -76,7 +78,7 @@ def _from_regular_text(text: str, separator: str, source: str) -> Parsed | None:
         separator == layout.WHITESPACE
         or len(head) < 2
         or not all(cell.strip() for cell in head)
-        or '"' in first
+        or any(quote in first for quote in "\"'")
         or any(mark in body for mark in _IRREGULAR_MARKS)
         or (separator != "," and "," in body)
         or body.count(separator) != n_rows * (len(head) - 1)
@@ -132,7 +134,7 @@ def _from_rows(
     rows: list[layout.Row], separator: str, source: str, header: bool, decimal: str | None
 ) -> Parsed:
     names, body, findings = layout.tidy_rows(rows, source, header=header)
-    columns = {unguard(name): [unguard(row[i]) for row in body] for i, name in enumerate(names)}
+    columns = {name: [row[i] for row in body] for i, name in enumerate(names)}
     if decimal is None:
         numeric = [cells for name, cells in columns.items() if _may_be_numbers(name, cells)]
         distinct = (cell for cells in numeric for cell in set(cells))

@@ -21,6 +21,9 @@ _TOLERANCE = 1e-10  # on the Newton decrement, before one last step
 _MAX_STEP = 5.0  # on the linear predictor
 _MIN_ALPHA = 1e-9
 _TABLED = 32  # counts up to here enter the gamma terms through a histogram
+_LOG_2, _ROOT_HALF_BITS = math.log(2), int(np.sqrt(0.5).view(np.int64))
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_LOG_SERIES = tuple(2 / k for k in range(19, 0, -2))
 # Rows of the per-observation work array.
 _ETA, _MOVE, _MEAN, _SCORE, _OBSERVED, _FISHER, _CROSS, _SCRATCH, _N_ROWS = range(9)
 
@@ -33,16 +36,61 @@ def _dot(a: Array, b: Array) -> float:
     return total
 
 
-@jit
-def _gram(xt: Array, weight: Array, scratch: Array, out: Array) -> None:
-    for j in range(len(xt)):
-        for i in range(len(weight)):
-            scratch[i] = xt[j, i] * weight[i]
-        for k in range(j + 1):
-            out[j, k] = out[k, j] = _dot(scratch, xt[k])
+@jit(reorder=True)
+def _gram(xt: Array, weight: Array, out: Array) -> None:
+    """Write the lower triangle of X'WX, in 3 x 3 blocks that stay in registers."""
+    last = len(xt) - 1
+    for j0 in range(0, last + 1, 3):
+        j1, j2 = min(j0 + 1, last), min(j0 + 2, last)
+        for k0 in range(0, j0 + 1, 3):
+            k1, k2 = min(k0 + 1, last), min(k0 + 2, last)
+            s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
+            for i in range(len(weight)):
+                a0, a1, a2 = xt[j0, i] * weight[i], xt[j1, i] * weight[i], xt[j2, i] * weight[i]
+                b0, b1, b2 = xt[k0, i], xt[k1, i], xt[k2, i]
+                s00, s01, s02 = s00 + a0 * b0, s01 + a0 * b1, s02 + a0 * b2
+                s10, s11, s12 = s10 + a1 * b0, s11 + a1 * b1, s12 + a1 * b2
+                s20, s21, s22 = s20 + a2 * b0, s21 + a2 * b1, s22 + a2 * b2
+            out[j0, k0], out[j0, k1], out[j0, k2] = s00, s01, s02
+            out[j1, k0], out[j1, k1], out[j1, k2] = s10, s11, s12
+            out[j2, k0], out[j2, k1], out[j2, k2] = s20, s21, s22
+
+
+@jit(reorder=True)
+def _exp(values: Array, out: Array) -> None:
+    """Exponentiate in a form that vectorises, which a call to the C library does not."""
+    for i in range(len(values)):
+        x = min(max(values[i], -700.0), 300.0)
+        k = np.rint(x / _LOG_2)
+        r, series = x - k * _LOG_2, 0.0
+        for coefficient in _EXP_SERIES:
+            series = series * r + coefficient
+        out[i] = series * np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
 
 
 @jit
+def _log1p(values: Array) -> None:
+    """Replace non-negative values by log(1 + x), likewise."""
+    for i in range(len(values)):
+        u = 1 + values[i]
+        bits = np.float64(u).view(np.int64)
+        k = (bits - _ROOT_HALF_BITS) >> 52
+        mantissa = np.int64(bits - (k << 52)).view(np.float64)
+        s, series = (mantissa - 1) / (mantissa + 1), 0.0
+        for coefficient in _LOG_SERIES:
+            series = series * (s * s) + coefficient
+        values[i] = np.int32(k) * _LOG_2 + s * series + (values[i] - (u - 1)) / u
+
+
+@jit
+def _largest(values: Array, weight: Array) -> float:
+    bits = 0  # non-negative floats sort as their bits do, and an integer maximum vectorises
+    for i in range(len(values)):
+        bits = max(bits, np.float64(abs(values[i]) if weight[i] > 0 else 0.0).view(np.int64))
+    return np.int64(bits).view(np.float64)
+
+
+@jit(reorder=True)
 def _combine(xt: Array, coefficients: Array, out: Array) -> None:
     out[:] = 0.0
     for j in range(len(xt)):
@@ -80,8 +128,10 @@ def _solve(factor: Array, size: int, vector: Array) -> None:
         vector[j] /= factor[j, j]
 
 
-@jit
-def _gamma_terms(y: Array, w: Array, above: Array, alpha: float) -> tuple[float, float, float]:
+@jit(reorder=True)
+def _gamma_terms(
+    y: Array, w: Array, above: Array, alpha: float, logs: Array
+) -> tuple[float, float, float]:
     """Return the sum of log(1 + alpha k) over k < y, with two derivatives in log alpha."""
     value = first = second = 0.0
     for k in range(1, _TABLED):
@@ -90,38 +140,73 @@ def _gamma_terms(y: Array, w: Array, above: Array, alpha: float) -> tuple[float,
             value += above[k] * math.log1p(alpha * k)
             first += above[k] * share
             second += above[k] * share * (1 - share)
+    if above[_TABLED - 1] == 0:
+        return value, first, second
     theta = 1 / alpha
     low, log_low = 1 / (theta + _TABLED), math.log1p(alpha * _TABLED)
     for i in range(len(y)):
-        if y[i] > _TABLED:  # Stirling's series, as differences that stay exact as alpha falls
-            rest, high = y[i] - _TABLED, 1 / (theta + y[i])
-            log_ratio = math.log1p(rest * low)
-            d1 = rest * low * high
-            d2, d3 = d1 * (low + high), d1 * (low * low + low * high + high * high)
-            d4, d5 = d2 * (low * low + high * high), low**5 - high**5
-            digamma = log_ratio + d1 / 2 + d2 / 12 - d4 / 120
-            trigamma = d1 + d2 / 2 + d3 / 6 - d5 / 30
-            value += w[i] * (
-                (theta + y[i] - 0.5) * log_ratio + rest * (log_low - 1) - d1 / 12 + d3 / 360
-            )
-            first += w[i] * (rest - theta * digamma)
-            second += w[i] * theta * (digamma - theta * trigamma)
+        logs[i] = max(y[i] - _TABLED, 0.0) * low
+    _log1p(logs)
+    for i in range(len(y)):  # Stirling's series, as differences that stay exact as alpha falls
+        rest = max(y[i] - _TABLED, 0.0)
+        high = 1 / (theta + _TABLED + rest)
+        d1 = rest * low * high
+        d2, d3 = d1 * (low + high), d1 * (low * low + low * high + high * high)
+        d4 = d2 * (low * low + high * high)
+        digamma = logs[i] + d1 / 2 + d2 / 12 - d4 / 120
+        trigamma = d1 + d2 / 2 + d3 / 6
+        stirling = (theta + _TABLED + rest - 0.5) * logs[i] - d1 / 12 + d3 / 360
+        value += w[i] * (stirling + rest * (log_low - 1))
+        first += w[i] * (rest - theta * digamma)
+        second += w[i] * theta * (digamma - theta * trigamma)
+    return value, first, second
+
+
+@jit(reorder=True)
+def _evaluate_counts(
+    y: Array, w: Array, base: Array, alpha: float, work: Array
+) -> tuple[float, float, float]:
+    """Fill the derivatives by observation; return the objective and its log-alpha derivatives."""
+    eta, means, logs, scores = work[_ETA], work[_MEAN], work[_SCRATCH], work[_SCORE]
+    observed, fisher, cross = work[_OBSERVED], work[_FISHER], work[_CROSS]
+    value = first = second = background = 0.0
+    _exp(eta, means)
+    for i in range(len(y)):
+        value += w[i] * y[i] * eta[i]
+        background += base[i]
+    for i in range(len(y) if background > 0 else 0):
+        value += w[i] * y[i] * math.log1p(base[i] / means[i])
+    for i in range(len(y)):
+        signal = means[i]
+        mean = means[i] = signal + base[i]
+        own, shrink = signal / mean, 1 / (1 + alpha * mean)
+        score, damped = w[i] * own * (y[i] - mean) * shrink, signal * shrink
+        scores[i], fisher[i], cross[i] = score, w[i] * own * damped, alpha * score * mean * shrink
+        observed[i] = w[i] * (y[i] * own * own - alpha * (1 + alpha * y[i]) * damped**2) - score
+    if alpha == 0:
+        return value - _dot(w, means), first, second
+    for i in range(len(y)):
+        logs[i] = alpha * means[i]
+    _log1p(logs)
+    for i in range(len(y)):
+        shrink, log_term = 1 / (1 + alpha * means[i]), logs[i] / alpha
+        pull = (1 + alpha * y[i]) * means[i] * shrink
+        value -= w[i] * (1 + alpha * y[i]) * log_term
+        first += w[i] * (log_term - pull)
+        second += w[i] * (2 * means[i] * shrink - log_term - pull * shrink)
     return value, first, second
 
 
 @jit
-def _evaluate(
-    family: int, y: Array, w: Array, background: Array, alpha: float, work: Array
-) -> tuple[float, float, float]:
-    """Fill the derivatives by observation; return the objective and its log-alpha derivatives."""
-    value = first = second = 0.0
+def _evaluate_other(family: int, y: Array, w: Array, background: Array, work: Array) -> float:
+    """Do the same for the Gaussian and the binomial."""
+    value = 0.0
     for i in range(len(y)):
         eta, base = work[_ETA, i], background[i]
         if family == GAUSSIAN:
-            mean = eta + base
-            score, observed, fisher = y[i] - mean, 1.0, 1.0
+            score, observed, fisher = y[i] - eta - base, 1.0, 1.0
             value -= w[i] * score * score / 2
-        elif family == BINOMIAL:
+        else:
             small = math.exp(-min(abs(eta), 700.0))
             p, q = 1 / (1 + small), small / (1 + small)
             if eta < 0:
@@ -135,28 +220,9 @@ def _evaluate(
                 value += w[i] * (y[i] * math.log(mean) + (1 - y[i]) * math.log((1 - base) * q))
             else:
                 value += w[i] * (y[i] * eta - max(eta, 0.0) - math.log1p(small))
-        else:
-            signal = math.exp(min(max(eta, -700.0), 300.0))
-            mean = signal + base
-            own, shrink = signal / mean, 1 / (1 + alpha * mean)
-            score = own * (y[i] - mean) * shrink
-            fisher = own * signal * shrink
-            observed = (
-                y[i] * own * own - alpha * (1 + alpha * y[i]) * (signal * shrink) ** 2 - score
-            )
-            value += w[i] * y[i] * (math.log(mean) if base > 0 else eta)
-            if alpha > 0:
-                log_term = math.log1p(alpha * mean) / alpha
-                pull = (1 + alpha * y[i]) * mean * shrink
-                value -= w[i] * (1 + alpha * y[i]) * log_term
-                first += w[i] * (log_term - pull)
-                second += w[i] * (2 * mean * shrink - log_term - pull * shrink)
-                work[_CROSS, i] = w[i] * alpha * (y[i] - mean) * signal * shrink * shrink
-            else:
-                value -= w[i] * mean
-        work[_MEAN, i], work[_SCORE, i] = mean, w[i] * score
+        work[_SCORE, i] = w[i] * score
         work[_OBSERVED, i], work[_FISHER, i] = w[i] * observed, w[i] * fisher
-    return value, first, second
+    return value
 
 
 @jit
@@ -178,11 +244,15 @@ def _maximise(
     p = len(xt)
     size = p + 1 if free else p
     gradient, information = np.zeros(p + 1), np.zeros((p + 1, p + 1))
+    eta, direction = work[_ETA], work[_MOVE]
     best, length, decrement, move = -np.inf, 0.0, np.inf, 0.0
     for iteration in range(_MAX_ITERATIONS):
-        value, first, second = _evaluate(family, y, w, background, alpha, work)
+        if family >= POISSON:
+            value, first, second = _evaluate_counts(y, w, background, alpha, work)
+        else:
+            value, first, second = _evaluate_other(family, y, w, background, work), 0.0, 0.0
         if alpha > 0:
-            terms = _gamma_terms(y, w, above, alpha)
+            terms = _gamma_terms(y, w, above, alpha, work[_SCRATCH])
             value, first, second = value + terms[0], first + terms[1], second + terms[2]
         if decrement < tolerance or (family == GAUSSIAN and iteration == 2):
             return (
@@ -200,28 +270,26 @@ def _maximise(
                 gradient[j] = _dot(xt[j], work[_SCORE])
                 information[p, j] = _dot(xt[j], work[_CROSS]) if free else 0.0
             gradient[p], information[p, p] = first, -second
-            _gram(xt, work[_OBSERVED], work[_SCRATCH], information)
+            _gram(xt, work[_OBSERVED], information)
             if not _cholesky(information, size):  # far from the top: Fisher scoring instead
-                _gram(xt, work[_FISHER], work[_SCRATCH], information)
+                _gram(xt, work[_FISHER], information)
                 information[p, :] = 0.0
                 information[p, p] = max(-second, abs(first), 1e-12)
                 if not _cholesky(information, size):
                     return (SEPARATED if move > 0.05 else SINGULAR), value, alpha, iteration
-            step[:] = gradient
+            for j in range(p + 1):
+                step[j] = gradient[j]
             _solve(information, size, step)
             decrement = _dot(step[:size], gradient[:size])
             _combine(xt, step, work[_MOVE])
-            move = 0.0
-            for i in range(len(y)):
-                if w[i] > 0:
-                    move = max(move, abs(work[_MOVE, i]))
+            move = _largest(work[_MOVE], w)
             reach = max(move, 2.5 * abs(step[p]) if free else 0.0)
             wild = family != GAUSSIAN and (family != BINOMIAL or iteration < 3)
             length = change = min(1.0, _MAX_STEP / reach) if wild else 1.0
         for j in range(p):
             beta[j] += change * step[j]
         for i in range(len(y)):
-            work[_ETA, i] += change * work[_MOVE, i]
+            eta[i] += change * direction[i]
         if free:
             alpha = max(alpha * math.exp(change * step[p]), _MIN_ALPHA)
             if alpha == _MIN_ALPHA:
@@ -245,7 +313,7 @@ def _start(
         work[_FISHER, i] = w[i] * weight
         work[_SCORE, i] = w[i] * weight * (target - offset[i])
     information = np.empty((p, p))
-    _gram(xt, work[_FISHER], work[_SCRATCH], information)
+    _gram(xt, work[_FISHER], information)
     if not _cholesky(information, p):
         return False
     for j in range(p):
@@ -262,7 +330,7 @@ def _covariance(kind: int, xt: Array, order: Array, edges: Array, work: Array, o
     """Write the inverse information, or sum the clusters' (leave-one-out) influences."""
     p = len(xt)
     information, factor, vector = np.empty((p, p)), np.empty((p, p)), np.empty(p)
-    _gram(xt, work[_FISHER], work[_SCRATCH], information)
+    _gram(xt, work[_FISHER], information)
     full = information.copy()
     if not _cholesky(full, p):
         return False
@@ -289,7 +357,7 @@ def _covariance(kind: int, xt: Array, order: Array, edges: Array, work: Array, o
     return True
 
 
-@jit
+@jit(reorder=True)
 def _moment_alpha(y: Array, w: Array, mean: Array) -> tuple[float, float]:
     """Return twice the score for alpha at zero, and a moment estimate that no count dominates."""
     score = excess = scale = 0.0
@@ -324,7 +392,9 @@ def fit_responses(
     """Fit rows `start` to `stop`. Inputs with one row serve all; a NaN alpha is estimated."""
     n = xt.shape[1]
     work, above = np.zeros((_N_ROWS, n)), np.zeros(_TABLED + 1)
-    log_factorial = np.array([math.lgamma(k + 1.0) for k in range(256)])
+    log_factorial = np.zeros(2048)
+    for k in range(2, len(log_factorial)):
+        log_factorial[k] = math.lgamma(k + 1.0)
     for r in range(start, stop):
         y, w, beta, step = responses[r], weights[r % len(weights)], betas[r], steps[r]
         base, alpha = backgrounds[r % len(backgrounds)], alphas[r % len(alphas)]
@@ -336,7 +406,7 @@ def fit_responses(
         above[:], constant, tolerance = 0.0, 0.0, _TOLERANCE * w.sum() / n
         if family >= POISSON:
             for i in range(n):
-                k = int(min(y[i], 255.0))
+                k = int(min(y[i], 2047.0))
                 above[min(k, _TABLED)] += w[i]
                 constant -= w[i] * (log_factorial[k] if k == y[i] else math.lgamma(y[i] + 1))
             running = 0.0

@@ -209,7 +209,9 @@ def _log_pvalues(x: Array, alpha: float) -> Array:
 def _best_normal_split(x: Array, possible: Array, allowed: Array) -> tuple[int, float]:
     """Return the best split and its Monte Carlo p-value, from a fixed stream of samples."""
     check_size(len(x), _MAX_NORMAL_RECORDS, "records", "leave assume_normal off")
-    ratios = np.where(allowed, _split_likelihood(x[None])[0], -np.inf)
+    ratios = _split_likelihood(x[None])[0]
+    if not allowed[ratios.argmax()]:  # any other split only borrows the evidence of the best one
+        return 0, 1.0
     samples = np.sort(np.random.default_rng(0).standard_normal((_NULL_SAMPLES, len(x))))
     null = _split_likelihood(samples)[:, possible].max(axis=1)
     return int(ratios.argmax()), float((1 + (null >= ratios.max()).sum()) / (1 + _NULL_SAMPLES))
