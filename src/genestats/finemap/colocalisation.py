@@ -83,7 +83,7 @@ def colocalise(
     trait: str | tuple[str | None, str | None] | None = None,
     prior_first: float = 1e-4,
     prior_second: float = 1e-4,
-    prior_shared: float = 1e-5,
+    prior_shared: float | None = None,
     prior_sd: float | tuple[float, float] | None = None,
     on: str = "variant_id",
 ) -> Colocalisation:
@@ -102,6 +102,7 @@ def colocalise(
         The trait to take from a table of several, such as the gene of an eQTL scan; or a pair.
     prior_first, prior_second, prior_shared
         The prior probability that a given variant is causal for one trait alone, or for both.
+        The last is by default 1e-5 for summary statistics, and 5e-6 for fitted signals.
     prior_sd
         For summary statistics: the prior spread of a causal effect, or a pair. By default 0.2 on
         the scale of log odds or log hazard, and otherwise 0.15 of the trait's SD. That SD is
@@ -115,6 +116,8 @@ def colocalise(
     >>> round(colocalise(table, table).shared, 3)
     1.0
     """
+    if prior_shared is None:
+        prior_shared = 5e-6 if isinstance(first, SusieFit) else 1e-5
     given = {"prior_first": prior_first, "prior_second": prior_second, "prior_shared": prior_shared}
     priors = np.log([check_level(value, name) for name, value in given.items()])
     if isinstance(first, SusieFit) and isinstance(second, SusieFit):

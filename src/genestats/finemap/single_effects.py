@@ -19,9 +19,10 @@ from genestats.core.findings import notice
 from genestats.core.plotting import GREY, PALETTE, Axes, axes
 from genestats.core.results import Result
 from genestats.genetics.dialects import Statistics
-from genestats.genetics.ld_checks import as_locus
+from genestats.genetics.ld_checks import mismatch_of
 from genestats.genetics.ld_files import LDSource
 from genestats.genetics.ld_matrix import check_semidefinite, submatrix
+from genestats.genetics.locus import as_locus
 from genestats.genetics.sumstats import plot_positions
 
 _LOG_VARIANCE_RANGE = (-30.0, 15.0)
@@ -112,7 +113,8 @@ def susie(
     to what the others leave, with its prior variance by maximum likelihood (Wang, Sarkar,
     Carbonetto and Stephens 2020; Zou, Carbonetto, Wang and Stephens 2022). The residual variance
     is fixed at 1. The causal variants must be among those given, and the LD must fit the sample: a
-    mismatch makes false signals, so run `genetics.find_ld_mismatch` on a reference panel.
+    mismatch makes false signals. `genetics.find_ld_mismatch` is run if a signal looks like a
+    reversed sign; run it yourself whenever the LD is from a reference panel.
 
     Parameters
     ----------
@@ -177,6 +179,11 @@ def susie(
     probabilities = pd.DataFrame(alpha.T, ids, effects)
     sets = _credible_sets(probabilities.loc[:, present], locus.r, evidence, level, min_purity)
     findings = locus.findings
+    for effect, lead in zip(sets.index - 1, ids.get_indexer(sets["lead_variant"]), strict=True):
+        from_others = fitted[:, lead].sum() - fitted[effect, lead]
+        if abs(z[lead]) > 2 and abs(z[lead] + from_others) < abs(z[lead] - from_others) / 2:
+            findings = mismatch_of(locus).findings  # the signal may be a reversed sign
+            break
     if status != "ok":
         message = f"SuSiE did not converge in {max_iterations} sweeps; the LD may not fit."
         findings += [notice("not_converged", message, doubtful=True)]

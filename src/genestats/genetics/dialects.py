@@ -27,6 +27,7 @@ from genestats.genetics.dialect_table import (
     matching_dialects,
 )
 from genestats.genetics.genotype_files import Region, parse_region
+from genestats.genetics.gwas_vcf import read_gwas_vcf, vcf_build, vcf_header
 from genestats.genetics.sumstats import (
     FORMAT_VERSION,
     SummaryStats,
@@ -70,7 +71,7 @@ def read_sumstats(
     Parameters
     ----------
     source
-        A file or a table.
+        A file or a table. A GWAS-VCF gives a trait for each of its sample columns.
     region, variants
         Keep only a region such as "19:8100000-8300000", or only these ids. A large file is then
         streamed, and need not be sorted.
@@ -97,6 +98,8 @@ def read_sumstats(
     columns = columns or {}
     if isinstance(source, pd.DataFrame | Table):
         table = read_table(source)
+    elif header := vcf_header(existing_file(source)):
+        table, build = read_gwas_vcf(existing_file(source), span, ids), build or vcf_build(header)
     else:
         table = _read_file(existing_file(source), span, ids, dialect, columns)
         build = build or _declared_build(existing_file(source))
@@ -262,14 +265,14 @@ def _read_dialect(table: Table, dialect: Dialect, chosen: Mapping[str, str]) -> 
             "--column other_allele=NAME, or with columns=."
         )
     frame = _bind(table, candidates)
+    if "chrom" in frame:
+        frame["chrom"] = chromosome_names(frame["chrom"], human=dialect.codes_x_as_23)
     _fill_alleles_and_ids(frame, source)
     _fill_pvalues(frame)
     scale = _fill_effects(frame, source, findings)
     scale = scale or ("log odds" if dialect.is_binary(header) else "")
     if "n" not in frame and {"n_cases", "n_controls"} <= set(candidates):
         frame["n"] = frame["n_cases"] + frame["n_controls"]
-    if "chrom" in frame:
-        frame["chrom"] = chromosome_names(frame["chrom"], human=dialect.codes_x_as_23)
     unusable = {"no_variant": ("with no id and no position", frame["variant_id"].isna())}
     if "test" in candidates:
         additive = frame["test"].str.upper().str.fullmatch(r"ADD(-WGR.*|-CONDTL)?", na=False)
@@ -297,7 +300,7 @@ def _fill_alleles_and_ids(frame: pd.DataFrame, source: str) -> None:
     ids = frame["variant_id"] if "variant_id" in frame else pd.Series(np.nan, frame.index, object)
     if {"chrom", "position_bp"} <= set(frame):
         place = frame[ids.isna() & frame["chrom"].notna() & frame["position_bp"].notna()]
-        parts = [chromosome_names(place["chrom"]), [f"{at:.0f}" for at in place["position_bp"]]]
+        parts = [place["chrom"], [f"{at:.0f}" for at in place["position_bp"]]]
         parts += [
             place[name].fillna("N") for name in ("other_allele", "effect_allele") if name in place
         ]

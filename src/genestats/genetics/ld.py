@@ -9,9 +9,10 @@ from genestats.core.errors import InputError
 from genestats.core.findings import notice
 from genestats.genetics.alleles import check_builds, genome_order, match_variants
 from genestats.genetics.dialects import Statistics, as_sumstats
-from genestats.genetics.ld_checks import LDMismatch, find_ld_mismatch, panel_at, repair_ld
+from genestats.genetics.ld_checks import LDMismatch, find_ld_mismatch, repair_ld
 from genestats.genetics.ld_files import LDSource, as_ld, read_ld
 from genestats.genetics.ld_matrix import LDMatrix
+from genestats.genetics.locus import panel_at
 from genestats.genetics.sumstats import SummaryStats
 
 __all__ = ["LDMatrix", "LDMismatch", "clump", "find_ld_mismatch", "prune", "read_ld", "repair_ld"]

@@ -1,138 +1,27 @@
 """Whether an LD matrix is a correlation matrix, and whether it fits the z-scores."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
-from genestats.core.checks import Array, as_floats, as_positive, check_level, counted, listing
-from genestats.core.errors import InputError
-from genestats.core.findings import Finding, Findings, notice
+from genestats.core.checks import Array, check_level, counted, listing
+from genestats.core.findings import notice
 from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
 from genestats.core.results import Result
-from genestats.genetics.alleles import align_variants, check_builds
-from genestats.genetics.dialects import Statistics, as_sumstats
-from genestats.genetics.genotypes import Genotypes
-from genestats.genetics.ld_files import LDSource, as_ld
+from genestats.genetics.dialects import Statistics
+from genestats.genetics.ld_files import LDSource
 from genestats.genetics.ld_matrix import (
     LDMatrix,
-    as_correlations,
-    looks_unsigned,
-    submatrix,
-    unsigned_findings,
 )
+from genestats.genetics.locus import Locus, as_locus
 
-_STRONG_LD, _STRONG_Z = 0.7, 3.0
+_MAX_FLIPS = 50
+_CLEAR_FLIP = 5.0
 _FLIP_EVIDENCE, _FLIP_Z = 2.0, 2.0
 _NOTABLE_MISMATCH = 0.1
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Locus:
-    """The z-scores of one trait, and LD on the same alleles."""
-
-    z: Array
-    r: Array
-    n: float | None
-    variants: pd.DataFrame
-    build: str | None
-    findings: Findings
-
-    @property
-    def shrunk_z(self) -> Array:
-        """The z-scores as correlations times sqrt(n - 1), which is what LD describes."""
-        return self.z * (1 if self.n is None else np.sqrt((self.n - 1) / (self.z**2 + self.n - 2)))
-
-
-def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -> Locus:
-    """Align summary statistics with LD, or check z-scores and LD that are already aligned."""
-    if isinstance(stats, np.ndarray | pd.Series | list | tuple):
-        z = as_floats(stats, "z", ndim=1)
-        if isinstance(ld, LDMatrix | Genotypes):
-            raise InputError("Bare z-scores have no alleles: pass SummaryStats, or a bare matrix.")
-        ids = stats.index if isinstance(stats, pd.Series) else pd.RangeIndex(len(z))
-        if isinstance(stats, pd.Series) and isinstance(ld, pd.DataFrame):
-            ld = by_label(ld, ids)
-        r = raw = as_correlations(ld, ids)
-        variants = pd.DataFrame(index=ids.rename("variant_id"))
-        build, findings = None, Findings(unsigned_findings(r))
-    else:
-        stats = as_sumstats(stats, "The table of statistics", trait)
-        ld = panel_at(ld, stats.table["variant_id"])
-        build = check_builds({"the statistics": stats.build, "the LD": ld.build})
-        tables = {"the statistics": stats.table, "the LD": ld.variants}
-        aligned = align_variants(tables, palindromic=palindromic)
-        rows, variants = stats.table.iloc[aligned.rows["the statistics"]], aligned.variants
-        z = rows["beta"].to_numpy() / as_positive(rows["se"].set_axis(variants.index), "se")
-        r, raw = submatrix(ld.r, aligned.rows["the LD"], aligned.signs["the LD"]), ld.r
-        findings = stats.findings + ld.findings + aligned.findings
-        if n is None and "n" in rows and rows["n"].notna().any():
-            n = rows["n"].dropna()
-    findings += sign_findings(r, z, variants.index, "the statistics", unsigned=looks_unsigned(raw))
-    if n is not None:
-        sizes = as_positive(n, "n")
-        n = float(np.median(sizes))
-        if n <= 2:
-            raise InputError(f"n is the number of people, and cannot be {n:g}.")
-        findings += sample_size_findings(sizes, "the statistics")
-    return Locus(z=z, r=r, n=n, variants=variants, build=build, findings=findings)
-
-
-def panel_at(ld: LDSource, ids: Any) -> LDMatrix:
-    """Return the LD; of a genotype panel, only at these variants."""
-    if isinstance(ld, Genotypes):
-        known = ld.variants["variant_id"]
-        wanted = known.isin(ids)
-        ld = ld.select(variants=known[wanted] if wanted.any() else known[:2])
-    return as_ld(ld)
-
-
-def by_label(matrix: pd.DataFrame, ids: pd.Index, name: str = "The LD") -> pd.DataFrame:
-    """Return the rows and columns of a labelled matrix for these ids, in their order."""
-    if not (matrix.index.is_unique and matrix.columns.is_unique):
-        raise InputError(f"{name} repeats some of its labels: keep one of each.")
-    if len(absent := ids[~(ids.isin(matrix.index) & ids.isin(matrix.columns))]):
-        raise InputError(f"{name} has no row and column labelled {listing(absent)}.")
-    return matrix.loc[ids, ids]
-
-
-def sample_size_findings(n: Array, name: str) -> list[Finding]:
-    """Warn where variants were measured in different people, which LD does not describe."""
-    if not np.isfinite(n).any():
-        return []
-    low, high = np.nanmin(n), np.nanmax(n)
-    if low >= 0.7 * high:
-        return []
-    message = (
-        f"The sample size of {name} runs from {low:,.0f} to {high:,.0f}. LD describes estimates "
-        "from the same people: consider dropping the variants with few."
-    )
-    return [notice("uneven_sample_size", message, doubtful=True, smallest=low, largest=high)]
-
-
-def sign_findings(r: Array, z: Array, ids: pd.Index, name: str, *, unsigned: bool) -> list[Finding]:
-    """Name the clear signals whose sign contradicts most of their close neighbours.
-
-    Where that is common in a matrix without negative entries, the matrix is r squared.
-    """
-    strong = np.flatnonzero(np.abs(z) > _STRONG_Z)
-    agreement = submatrix(r, strong, np.sign(z[strong]))
-    against, alike = (agreement < -_STRONG_LD).sum(axis=1), (agreement > _STRONG_LD).sum(axis=1) - 1
-    if unsigned and against.sum() >= max(6, 0.25 * (against + alike).sum()):
-        raise InputError(
-            f"The LD has no negative entry, yet {counted(against.sum() // 2, 'pair')} of close "
-            f"variants have opposite signs in {name}. It is r squared or |r|: supply signed r."
-        )
-    odd = ids[strong[against > alike]].sort_values()
-    if odd.empty:
-        return []
-    message = (
-        f"In {name}, the sign of {listing(odd)} contradicts the variants in strong LD with it. "
-        "An allele is probably mislabelled: see genetics.find_ld_mismatch."
-    )
-    return [notice("ld_sign_conflict", message, doubtful=True, variants=odd)]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -185,7 +74,9 @@ def find_ld_mismatch(
     Each z-score is predicted from all the others, under z ~ N(0, (1 - s) R + s I) with s fitted
     (Zou, Carbonetto, Wang and Stephens 2022). The residuals are modelled as a scale mixture of
     normals. A variant is flagged if |z| > 2 and reversing its sign gains over 2 in log likelihood.
-    The calibration page gives the false-alarm rate.
+    One strong reversed signal inflates s and so hides from that rule. Signs whose reversal gains
+    over 5 + log(p), with s refitted, are therefore flagged and reversed first. The calibration page
+    gives the false-alarm rate.
 
     Parameters
     ----------
@@ -204,39 +95,62 @@ def find_ld_mismatch(
     >>> find_ld_mismatch(8 * r[4] * [1, 1, -1, 1, 1, 1, 1, 1, 1], r).flagged.tolist()
     [2]
     """
-    from scipy.optimize import minimize_scalar
+    return mismatch_of(as_locus(stats, ld, n, trait, palindromic))
 
-    locus = as_locus(stats, ld, n, trait, palindromic)
-    z, (values, vectors) = locus.shrunk_z, linalg.eigh(locus.r)
+
+def mismatch_of(locus: Locus) -> LDMismatch:
+    """Run `find_ld_mismatch` on z-scores and LD that are already aligned."""
+    values, vectors = linalg.eigh(locus.r, driver="evd")
     values = np.where(values < 1e-8, 0.0, values)
-    projected = vectors.T @ z
-
-    def deviance(s: float) -> float:
-        variance = (1 - s) * values + s
-        return np.sum(np.log(variance) + projected**2 / variance)
-
-    s = float(minimize_scalar(deviance, bounds=(0, 1), options={"xatol": 1.5e-8}).x)
-    weights = 1 / ((1 - s) * values + s)
-    variance = 1 / (vectors**2 @ weights)
-    expected = z - variance * (vectors @ (weights * projected))
-    residual, if_reversed = (z - expected) / variance**0.5, (z + expected) / variance**0.5
-    gain = _log_density_ratio(if_reversed, residual)
-    columns = {"z": z, "expected": expected, "variance": variance, "residual": residual}
-    flagged = (gain > _FLIP_EVIDENCE) & (np.abs(z) > _FLIP_Z)
-    table = pd.DataFrame(
-        columns | {"log_likelihood_ratio": gain, "flagged": flagged}, locus.variants.index
-    )
+    given = mended = _Prediction(locus.shrunk_z, values, vectors)
+    reversed_ = np.zeros(len(values), bool)
+    for _ in range(_MAX_FLIPS):
+        gains = (mended.residual**2 - mended.if_reversed**2) * (np.abs(mended.z) > _FLIP_Z)
+        one = np.arange(len(values)) == gains.argmax()
+        trial = _Prediction(np.where(one, -mended.z, mended.z), values, vectors)
+        if trial.loglik - mended.loglik < _CLEAR_FLIP + np.log(len(values)):
+            break
+        mended, reversed_ = trial, reversed_ ^ one
+    flagged = reversed_ | (mended.evidence > _FLIP_EVIDENCE) & (np.abs(mended.z) > _FLIP_Z)
+    columns = {name: getattr(given, name) for name in ("z", "expected", "variance", "residual")}
+    columns |= {"log_likelihood_ratio": given.evidence, "flagged": flagged}
+    table, s = pd.DataFrame(columns, locus.variants.index), mended.mismatch
     findings, ids = locus.findings, table.index[flagged]
     if len(ids):
         message = f"The z-score of {listing(ids)} fits the LD much better with its sign reversed."
-        findings += [notice("ld_mismatch", message, doubtful=True, variants=ids, mismatch=s)]
+        findings += [notice("ld_mismatch", message, doubtful=True, variants=ids)]
     if s > _NOTABLE_MISMATCH:
         message = (
             f"LD leaves {s:.0%} of the z-scores' covariance unexplained. It may come from "
             "another population or a small panel, or count other alleles."
         )
         findings += [notice("ld_poor_fit", message, doubtful=True, mismatch=s)]
-    return LDMismatch(mismatch=s, table=table, findings=findings)
+    return LDMismatch(mismatch=given.mismatch, table=table, findings=findings)
+
+
+class _Prediction:
+    """Each z-score given the others, at the likeliest mismatch, from the LD's eigenvectors."""
+
+    def __init__(self, z: Array, values: Array, vectors: Array) -> None:
+        from scipy.optimize import minimize_scalar
+
+        projected = vectors.T @ z
+
+        def deviance(s: float) -> float:
+            variance = (1 - s) * values + s
+            return np.sum(np.log(variance) + projected**2 / variance)
+
+        best = minimize_scalar(deviance, bounds=(0, 1), options={"xatol": 1.5e-8})
+        self.z, self.mismatch, self.loglik = z, float(best.x), -best.fun / 2
+        weights = 1 / ((1 - self.mismatch) * values + self.mismatch)
+        self.variance = 1 / (vectors**2 @ weights)
+        self.expected = z - self.variance * (vectors @ (weights * projected))
+        self.residual = (z - self.expected) / np.sqrt(self.variance)
+        self.if_reversed = (z + self.expected) / np.sqrt(self.variance)
+
+    @cached_property
+    def evidence(self) -> Array:
+        return _log_density_ratio(self.if_reversed, self.residual)
 
 
 def _log_density_ratio(other: Array, residual: Array) -> Array:
@@ -250,7 +164,7 @@ def _log_density_ratio(other: Array, residual: Array) -> Array:
     own = log_densities(residual)
     likelihood = np.exp(own - own.max(axis=1, keepdims=True))
     shares = np.full(len(scales), 1 / len(scales))
-    for _ in range(2000):
+    for _ in range(5000):
         growth = likelihood.T @ (1 / (likelihood @ shares)) / len(residual)
         shares = np.maximum(shares * growth, 1e-30)
         if growth.max() < 1 + 1e-5:

@@ -27,8 +27,8 @@ from genestats.genetics.alleles import (
     signs_of,
 )
 from genestats.genetics.dialects import Statistics, as_sumstats, read_sumstats
-from genestats.genetics.ld_checks import panel_at
 from genestats.genetics.ld_files import LDSource
+from genestats.genetics.locus import panel_at
 from genestats.genetics.sumstats import COLUMNS, SummaryStats
 from genestats.genetics.sumstats_checks import find_pvalue_mismatch
 from genestats.mr.data import MRData

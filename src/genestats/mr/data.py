@@ -22,7 +22,6 @@ from genestats.core.errors import InputError
 from genestats.core.findings import Finding
 from genestats.core.plotting import Axes
 from genestats.core.results import Result
-from genestats.genetics.ld_checks import by_label
 from genestats.genetics.ld_matrix import (
     LDMatrix,
     as_correlations,
@@ -30,6 +29,7 @@ from genestats.genetics.ld_matrix import (
     submatrix,
     unsigned_findings,
 )
+from genestats.genetics.locus import by_label
 from genestats.genetics.sumstats import SummaryStats, neg_log10_from_z
 from genestats.mr import plots
 

@@ -11,9 +11,9 @@ from genestats.core.errors import InputError
 from genestats.core.findings import Findings
 from genestats.genetics.alleles import align_variants, check_builds
 from genestats.genetics.dialects import Statistics, as_sumstats
-from genestats.genetics.ld_checks import panel_at, sample_size_findings, sign_findings
 from genestats.genetics.ld_files import LDSource, as_ld
 from genestats.genetics.ld_matrix import looks_unsigned, submatrix
+from genestats.genetics.locus import panel_at, sample_size_findings, sign_findings
 from genestats.genetics.sumstats import COLUMNS, SummaryStats, neg_log10_from_z
 from genestats.genetics.sumstats_checks import find_pvalue_mismatch
 from genestats.mr.data import MRData

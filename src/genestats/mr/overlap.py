@@ -67,7 +67,7 @@ def find_overlap(data: MRData, *, alpha: float = 0.01) -> Overlap:
         if inside.sum() < max(_MIN_VARIANTS, len(z) / 2):
             raise EstimationError(
                 f"Only {inside.sum():,} of {len(z):,} variants look null; overlap is estimated "
-                f"from at least {_MIN_VARIANTS} unselected ones. Give adjust_for_overlap the counts."
+                f"from at least {_MIN_VARIANTS} unselected ones. Give the counts instead."
             )
         covariance = z[inside].T @ z[inside] / inside.sum() / kept_variance
         if np.linalg.eigvalsh(covariance)[0] < 1e-8:

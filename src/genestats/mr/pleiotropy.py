@@ -8,9 +8,11 @@ import pandas as pd
 from scipy import linalg, special
 
 from genestats.core.checks import Array, check_choice, check_level, counted, listing
+from genestats.core.errors import InputError
 from genestats.core.findings import notice
 from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes
 from genestats.core.results import Result
+from genestats.genetics.alleles import genome_order
 from genestats.genetics.ld_matrix import submatrix
 from genestats.genetics.sumstats import neg_log10_from_z, plot_positions
 from genestats.mr.data import MRData
@@ -21,6 +23,7 @@ from genestats.stats.robust import fit_robust
 
 _KINDS = ("direct", "isolated")
 _SPARE_VARIANTS = 3
+_NEIGHBOUR_R = 0.3
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -73,6 +76,10 @@ def find_pleiotropy(
     that later ones explain are then taken back. The regression is corrected for error in `beta_x`.
     Nothing depends on the order or coding of the variants.
 
+    Where isolated departures form a peak, its foot is too low to test but still biases the fit. The
+    peak's fall is fitted as a power of |r|, and a variant where that predicts over one standard
+    error is flagged as a "shoulder".
+
     Parameters
     ----------
     data
@@ -102,19 +109,39 @@ def find_pleiotropy(
     kind, statistic = np.full(p, None, object), np.full(p, np.nan)
     for candidate, value in statistics.items():
         kind[candidate % p], statistic[candidate % p] = kinds[candidate // p], value
-    flagged, findings = np.isfinite(statistic), data.findings
-    columns = {"residual": data._betas @ search.contrast / sd, "flagged": flagged}
+    residual = data._betas @ search.contrast / sd
+    if data.ld is not None:
+        footprint = _footprint(data.ld, residual, np.flatnonzero(kind == "isolated"))
+        shoulders = np.flatnonzero(np.isnan(statistic) & (footprint > 1))
+        room = max(p - len(statistics) - len(data.exposures) - _SPARE_VARIANTS, 0)
+        kind[shoulders[np.argsort(-footprint[shoulders])][:room]] = "shoulder"
+    flagged, findings = pd.notna(kind), data.findings
+    columns = {"residual": residual, "flagged": flagged}
     if flagged.any():
-        worst = ids[np.argsort(-np.nan_to_num(np.abs(statistic)))[: flagged.sum()]]
+        worst = ids[flagged][np.argsort(-np.abs(residual[flagged]))]
         message = (
             f"The exposures do not explain the outcome effect of {counted(len(worst), 'variant')} "
-            f"of {p:,} (statistic over {threshold:.2f}): {listing(worst, 3)}."
+            f"of {p:,}: {listing(worst, 3)}."
         )
         if most := bool(flagged.mean() > 0.5):
             message += " That is most of them, so the pleiotropy is not local."
         findings += [notice("pleiotropy", message, doubtful=most, variants=worst[:50])]
     table = pd.DataFrame(columns | {"kind": kind, "statistic": statistic}, ids)
     return Pleiotropy(table=table, threshold=threshold, findings=findings, _variants=data.variants)
+
+
+def _footprint(ld: Array, residual: Array, isolated: Array) -> Array:
+    """Extrapolate sharp peaks to every variant, as the residual times a fitted power of |r|."""
+    size, r = np.abs(residual[isolated]), np.abs(submatrix(ld, isolated))
+    alike = submatrix(ld, isolated, np.sign(residual[isolated])) > 0
+    uphill = np.where(alike & (size > size[:, None]), r, 0.0)
+    slopes = np.flatnonzero(uphill.max(axis=1, initial=0) > _NEIGHBOUR_R)
+    if len(slopes) < 2:
+        return np.zeros(len(residual))
+    above = uphill[slopes].argmax(axis=1)
+    powers = np.log(size[slopes] / size[above]) / np.log(r[slopes, above])
+    power = np.quantile(powers, 0.5, weights=size[slopes], method="inverted_cdf")
+    return np.max(np.abs(ld[:, isolated]) ** max(power, 1.0) * size, axis=1)
 
 
 def remove_pleiotropy(data: MRData, found: Pleiotropy) -> MRData:
@@ -158,12 +185,11 @@ def remove_pleiotropy(data: MRData, found: Pleiotropy) -> MRData:
     )
 
 
-def robust_ivw(data: MRData, *, loss: str = "tukey") -> MRFit:
+def robust_ivw(data: MRData, *, loss: str = "tukey", whitening: str = "auto") -> MRFit:
     """Fit `ivw` with a robust loss on the whitened residuals.
 
-    The variants are whitened by the symmetric root of the LD, so that no order matters. That
-    spreads an outlier over its close neighbours, so in strong LD `find_pleiotropy` does better.
-    The residuals' spread is estimated, and never taken below the outcome's standard errors.
+    Whitening spreads an outlier over its close neighbours, so in strong LD `find_pleiotropy` does
+    better. The residuals' spread is estimated, and never taken below the outcome's standard errors.
 
     Parameters
     ----------
@@ -171,9 +197,22 @@ def robust_ivw(data: MRData, *, loss: str = "tukey") -> MRFit:
         With at least three more variants than exposures.
     loss
         "tukey" or "huber"; see `stats.fit_robust`.
+    whitening
+        "position" takes each variant given those before it in the genome, which spreads an outlier
+        less. "symmetric" uses the symmetric root of the LD. "auto" is the first if positions are
+        known. Neither depends on the order of the rows.
     """
     check_count(data, len(data), _SPARE_VARIANTS, "A robust fit")
-    white = data._whiten_symmetrically(data._betas / data.se_y[:, None])
+    placed = "position_bp" in data.variants and data.variants["position_bp"].notna().all()
+    if check_choice(whitening, ("auto", "position", "symmetric"), "whitening") == "auto":
+        whitening = "position" if placed else "symmetric"
+    if whitening == "symmetric":
+        white = data._whiten_symmetrically(data._betas / data.se_y[:, None])
+    elif placed:
+        data = data._take(genome_order(data.variants))
+        white = data._whiten(data._betas / data.se_y[:, None])
+    else:
+        raise InputError("whitening='position' needs a position_bp for every variant.")
     check_collinearity(data, white[:, 1:])
     fit, f = fit_robust(white[:, 0], white[:, 1:], loss=loss, min_sd=1.0), conditional_f(data)
     findings, low = fit.findings + bias_findings(data, f), data.variants.index[fit.weights < 0.2]

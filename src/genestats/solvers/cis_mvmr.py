@@ -44,7 +44,6 @@ def solve(
     proteins: Sequence[str] = ("PROTA", "PROTB"),
     threshold: float = 5e-8,
     selection_phase: int = 1,
-    pleiotropy_alpha: float = 0.5,
 ) -> Conclusion:
     """Estimate each protein's direct effect on the disease, in log odds per SD."""
     proteins = [p.strip() for p in proteins.split(",")] if isinstance(proteins, str) else proteins
@@ -88,11 +87,12 @@ def solve(
     data = mr.rescale(data, _standard_deviations(study, proteins, data))
 
     if study.repairs("pleiotropy") and not study.alternative:
-        outliers = mr.find_pleiotropy(data, alpha=pleiotropy_alpha, kinds=["isolated"])
+        outliers = mr.find_pleiotropy(data, kinds=["isolated"])
         data = mr.remove_pleiotropy(data, outliers)
         summary = (
             f"Dropped {counted(len(outliers.flagged), 'variant')} with a disease effect that "
-            "neither the proteins nor LD explain, worst first, refitting after each."
+            "neither the proteins nor LD explain: worst first, refitting after each, and then the "
+            "shoulders of their peaks."
         )
         study.decide("Local pleiotropy", summary, data, plot=outliers.plot)
 

@@ -50,8 +50,9 @@ def coloc(
     first_trait: Trait = "first",
     second_trait: Trait = "second",
     prior_shared: Annotated[
-        float, typer.Option(help="Prior probability that a variant is causal for both.")
-    ] = 1e-5,
+        float | None,
+        typer.Option(help="Prior that a variant is causal for both: 1e-5, or 5e-6 with --ld."),
+    ] = None,
     column: Columns = None,
     output: Output = None,
     plot: Plot = None,
