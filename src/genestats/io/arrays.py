@@ -13,7 +13,7 @@ from genestats.io.text import existing_file
 
 
 def read_arrays(path: PathLike) -> dict[str, Array]:
-    """Return the arrays of an ``.npz`` file by name. Byte strings and pickled labels become text."""
+    """Return an ``.npz`` file's arrays by name. Byte strings and pickled labels become text."""
     path = existing_file(path)
     if not zipfile.is_zipfile(path):
         raise FileFormatError(f"{path} is not an .npz archive, or is truncated: save it again.")

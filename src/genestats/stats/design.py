@@ -32,11 +32,15 @@ def evaluate_formula(formula: Any, data: pd.DataFrame) -> tuple[pd.DataFrame, An
 
     if isinstance(formula, str) and formula.partition("~")[0].strip() and "~" in formula:
         raise InputError(f"Give only the right-hand side of the formula '{formula}' here.")
-    text = {name: object for name, dtype in data.dtypes.items() if dtype == "string"}
+    plain = data.copy(deep=False)  # formulaic needs a default index, and text as objects
+    plain.index = pd.RangeIndex(len(data))
+    for name, dtype in data.dtypes.items():
+        if isinstance(dtype, pd.StringDtype) and str(name) in str(
+            getattr(formula, "formula", formula)
+        ):
+            plain[name] = plain[name].astype(object)
     try:
-        matrix = formulaic.model_matrix(
-            formula, data.astype(text).reset_index(drop=True), na_action="raise", context={}
-        )
+        matrix = formulaic.model_matrix(formula, plain, na_action="raise", context={})
     except (formulaic.errors.FormulaicError, ValueError, SyntaxError) as error:
         raise InputError(
             f"Cannot build the model '{getattr(formula, 'formula', formula)}': "
