@@ -57,7 +57,7 @@ def surrogate_task():
         "CombinedRanker (chosen beforehand)": ranking.CombinedRanker(),
         "FrequencyRanker": ranking.FrequencyRanker(),
         "NeighbourRanker": ranking.NeighbourRanker(),
-        "FusionRanker of CombinedRanker and three published language-model lists": ranking.FusionRanker(
+        "FusionRanker of CombinedRanker and three language-model lists": ranking.FusionRanker(
             OUTSIDE, rankers=[ranking.CombinedRanker()]
         ),
     }

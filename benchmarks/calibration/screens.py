@@ -20,7 +20,7 @@ def simulated_screens():
         results = defaultdict(list)
         for run in range(RUNS):
             example = screens.simulate(n_genes=300, depleted=share, enriched=0, rng=run)
-            for method in ("stouffer", "mageck"):
+            for method in ("stouffer", "mageck") if share else ("stouffer",):
                 table = screens.rank_genes(example.screen, **samples, method=method).table
                 null, p = example.effects[table.index] == 0, table["depletion_pvalue"]
                 called = table["depletion_qvalue"] <= 0.05

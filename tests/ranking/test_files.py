@@ -16,7 +16,7 @@ PREDICTIONS = {
     "nested": json.dumps(LISTS),
     "cells": 'model,screen,genes\nm,007,"TP53, 2-Sep, MYC"\nm,8,KRAS\n',
     "spaces": "model\tscreen\tgenes\nm\t007\tTP53 SEPT2 MYC\nm\t8\tKRAS\n",
-    "ranks": "model\tscreen\tgene\trank\nm\t007\tMYC\t10\nm\t8\tKRAS\t1\nm\t007\tTP53\t1\nm\t007\t2-Sep\t2\n",
+    "ranks": "model,screen,gene,rank\nm,007,MYC,10\nm,8,KRAS,1\nm,007,TP53,1\nm,007,2-Sep,2\n",
     "scores": "model;screen;gene;score\nm;007;MYC;0,1\nm;8;KRAS;1\nm;007;TP53;2,5\nm;007;SEPT2;2\n",
 }
 ORCS = (

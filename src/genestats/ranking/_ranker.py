@@ -84,7 +84,7 @@ class Ranker(BaseEstimator):
         return pd.Series(lists, X.index, dtype=object, name="genes")
 
     def score(self, X: pd.DataFrame, y: Any) -> float:
-        """Return the mean AnDCG at `n_genes`. Here `y` needs every assayed gene's relevance."""
+        """Return the mean AnDCG at `n_genes`; `y` needs every assayed gene's relevance."""
         pairs = zip(self.predict(X), per_screen(X, y), strict=True)
         return float(np.nanmean([adjusted_ndcg(*pair, k=self.n_genes) for pair in pairs]))
 
@@ -96,7 +96,7 @@ class Ranker(BaseEstimator):
 
 
 def top(scores: Array, n: int) -> Array:
-    """Return the places of the n highest scores, earlier places first in a tie. NaN is never one."""
+    """Return the places of the n highest scores, the earlier first in a tie, skipping NaN."""
     # Rounding lets sums that differ only in their order tie.
     rounded = -scores.astype(np.float32)
     known = np.flatnonzero(~np.isnan(rounded))

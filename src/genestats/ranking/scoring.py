@@ -179,7 +179,8 @@ def compare_rankers(scores: Any, baseline: Any, *, groups: Any = None) -> Ranker
 
     The interval is the paired t, which takes screens to be independent. Screens of one
     publication are not: pass a label for each as `groups`, and the error comes from leaving out
-    one group at a time. Series are matched by label, and a screen without both scores is dropped.
+    one group at a time, with fewer degrees of freedom where groups are uneven (Kish's effective
+    number). Series are matched by label, and a screen without both scores is dropped.
 
     >>> result = compare_rankers([0.3, 0.2, 0.5, 0.1], [0.2, 0.1, 0.3, 0.1])
     >>> round(result.estimate, 3), result.wins, result.losses
@@ -215,7 +216,7 @@ def compare_rankers(scores: Any, baseline: Any, *, groups: Any = None) -> Ranker
     return RankerComparison(
         estimate=float(difference.mean()),
         se=float(np.sqrt((len(sizes) - 1) * np.mean((without - difference.mean()) ** 2))),
-        df=len(sizes) - 1,
+        df=max(n**2 / float(sizes @ sizes) - 1, 1),
         method="paired t" if groups is None else "paired, jackknife over groups",
         scale="difference in score",
         n=n,

@@ -190,12 +190,13 @@ def _null_findings(z: Array, null: Array, is_control: Array) -> list[Finding]:
         message = f"The null rests on {counted(n, 'guide')}, so small p-values are rough."
         findings.append(notice("few_null_guides", message, n=n))
     if is_control.sum() >= _empirical.MIN_NULL:
-        shift = float(np.median(z[is_control]) - np.median(z[null]))
+        low, middle, high = np.quantile(z[is_control], [0.16, 0.5, 0.84])
+        shift = float((middle - np.median(z[null])) / ((high - low) / 2 or np.inf))
         if abs(shift) > _CONTROL_SHIFT_SDS:
             message = (
-                f"The control guides lie {shift:+.1f} standard deviations from the null guides. If "
-                "most genes of this library have an effect, use the controls both to normalise "
-                "and as the null."
+                f"The control guides lie {shift:+.1f} of their standard deviations from the null "
+                "guides. If most genes of this library have an effect, use the controls both to "
+                "normalise and as the null."
             )
             findings.append(notice("controls_shifted", message, doubtful=True, shift=shift))
     return findings

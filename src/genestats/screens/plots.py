@@ -18,7 +18,6 @@ def volcano(table: pd.DataFrame, fdr: float, n_labels: int, ax: Axes | None) -> 
     height = -np.log10(np.maximum(pvalue, np.finfo(float).tiny))
     ax = _scatter(table, table["log2_fold_change"], height, fdr, n_labels, ax)
     ax.set(xlabel="log2 fold change", ylabel="-log10 p (one-sided)")
-    ax.legend(frameon=False, loc="lower left")
     return ax
 
 
@@ -27,7 +26,6 @@ def ranks(table: pd.DataFrame, fdr: float, n_labels: int, ax: Axes | None) -> Ax
     change = table["log2_fold_change"]
     ax = _scatter(table, change.rank(method="first"), change, fdr, n_labels, ax)
     ax.set(xlabel="genes, by fold change", ylabel="log2 fold change")
-    ax.legend(frameon=False, loc="lower right")
     return ax
 
 
@@ -77,4 +75,5 @@ def _scatter(
                     "relpos": (1 - side, 0.5),
                 },
             )
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, markerscale=2)
     return ax

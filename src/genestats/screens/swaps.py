@@ -56,7 +56,7 @@ class SwappedGuides(Result):
                 at = (row["expected"], row["growth"])
                 ax.annotate(literal(guide), at, (4, 2), textcoords="offset points", fontsize=7)
         ax.set(xlabel="growth expected from knockdown", ylabel="observed growth")
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
         return ax
 
 
