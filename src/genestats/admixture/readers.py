@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,11 +19,11 @@ from genestats.genetics.map_units import CM_PER_UNIT, find_unit, named_unit
 from genestats.io import Table, read_table
 from genestats.io.roles import words
 
-_WINDOW_GAP_CM = 2.5
+_WINDOW_GAP_CM = 5.0
 _UNCALLED = {"unknown", "unk", "undet", "uncalled", "nocall", "centromere", "-1"}
 _MAP_SLACK = 1.02
 
-Source = PathLike | pd.DataFrame | Table
+Source: TypeAlias = PathLike | pd.DataFrame | Table
 
 
 def read_tracts(
@@ -48,7 +48,7 @@ def read_tracts(
     unit
         "bp", "cm" or "morgan", where the names of the columns do not say or are wrong.
     max_gap_cm
-        Like neighbours are joined across a gap of up to this length. By default that is 2.5 for
+        Like neighbours are joined across a gap of up to this length. By default that is 5 for
         RFMix and BED, whose windows end at markers, and 0 otherwise.
     columns
         ``{role: name}`` for a table.

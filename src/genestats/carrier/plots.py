@@ -18,8 +18,8 @@ def plot_residual(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     for rate in (0, 0.5, 0.9, 0.99):
         curve = grid * (1 - rate) / (1 - grid * rate)
         ax.plot(grid, curve, color=GREY, linewidth=0.7, linestyle=":" if rate else "-")
-        label = f" {rate:.0%} found" if rate else " no test"
-        ax.text(grid[-1], curve[-1], label, color=GREY, fontsize="small", va="center")
+        text = f" {rate:.0%} found" if rate else " no test"
+        ax.text(grid[-1], curve[-1], text, color=GREY, fontsize="small", va="center")
     by_ancestry = "ancestry" in table.index.names
     groups = table.groupby(level="ancestry") if by_ancestry else [(None, table)]
     for number, (name, rows) in enumerate(groups):

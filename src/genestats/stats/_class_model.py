@@ -64,29 +64,38 @@ def jeffreys(classes: int) -> Array:
 def propagate(
     data: Counts, prior: Array, n_draws: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
-    """Draw the call rates and error rates from their own posteriors, and solve each draw."""
+    """Draw the call rates and error rates from their own posteriors, and solve each draw.
+
+    Nothing is held above zero here: that would shift every small cell upward.
+    """
     s = rng.beta(data.detected + 0.5, data.missed + 0.5, (n_draws, *data.detected.shape))
     f = dirichlet(rng, data.negatives + jeffreys(s.shape[-1]), (n_draws,))[..., :-1]
     q = dirichlet(rng, data.by_cell(data.calls) + prior, (n_draws,))[..., :-1]
-    return solve(q, data.mixed(s), data.mixed(f)), s, f
+    s_cell, f_cell = np.maximum(data.mixed(s), 1e-9), data.mixed(f)
+    slope = np.maximum(1 - (f_cell / s_cell).sum(axis=-1, keepdims=True), 1e-9)
+    free = (1 - (q / s_cell).sum(axis=-1, keepdims=True)) / slope
+    return (q - f_cell * free) / s_cell, s, f
 
 
-def posterior(data: Counts, n_draws: int, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+def posterior(
+    data: Counts, apart: Array, n_draws: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
     """Draw p, s and f jointly, by Gibbs sampling with each person's true class filled in.
 
     Many short chains start from `propagate`, which is the posterior's large-sample form: that is
     the case in which filling in moves slowly. A Metropolis step serves classes near zero.
     Several cells share a Dirichlet prior that is fitted with them: a fixed one would bias every
-    small cell the same way.
+    small cell the same way. `apart` is added to the inverse of that prior's weight, cell by cell.
     """
     chains = -(-n_draws // _DRAWS_PER_CHAIN)
     classes, cells = data.detected.shape[1], data.cell[-1] + 1
-    prior = jeffreys(classes)
+    prior = np.full(classes + 1, 0.5)
     p, s, f = propagate(data, prior / cells, chains, rng)
     p = np.maximum(_with_rest(p), 1e-6)
     p /= p.sum(axis=-1, keepdims=True)
     if cells > 1:
-        prior = _FIRST_WEIGHT * np.maximum(p.mean(axis=1, keepdims=True), 1e-3)
+        shared = _FIRST_WEIGHT * np.maximum(p.mean(axis=1, keepdims=True), 1e-3)
+        prior = _loosened(shared, apart)
     calls = data.calls.astype(np.int64)
     in_stratum = (data.stratum == np.arange(len(data.detected))[:, None]).astype(float)
     kept = []
@@ -100,7 +109,8 @@ def posterior(data: Counts, n_draws: int, rng: np.random.Generator) -> tuple[Arr
         members = np.concatenate([hits + unseen[..., :-1], clear.sum(-1, keepdims=True)], axis=-1)
         members = data.by_cell(members)
         if cells > 1:
-            prior = _move_shared_prior(prior, members, step % (classes + 1), rng)
+            shared = _move_shared_prior(shared, apart, members, step % (classes + 1), rng)
+            prior = _loosened(shared, apart)
         p = dirichlet(rng, members + prior)
         s = rng.beta(
             data.detected + 0.5 + in_stratum @ hits,
@@ -124,7 +134,13 @@ def _paths(p: Array, s: Array, f: Array) -> tuple[Array, Array, Array]:
     return p[..., :-1] * s, by_negatives[..., :-1], silent + _TINY
 
 
-def _move_shared_prior(prior: Array, members: Array, which: int, rng: np.random.Generator) -> Array:
+def _loosened(shared: Array, apart: Array) -> Array:
+    return shared / (1 + shared.sum(axis=-1, keepdims=True) * apart[:, None])
+
+
+def _move_shared_prior(
+    prior: Array, apart: Array, members: Array, which: int, rng: np.random.Generator
+) -> Array:
     """Take two Metropolis steps in the cells' Dirichlet parameters: one of them, then all.
 
     Their shares have Jeffreys' prior, and the correlation within a cell, 1 / (1 + sum), is uniform.
@@ -132,9 +148,11 @@ def _move_shared_prior(prior: Array, members: Array, which: int, rng: np.random.
 
     def log_density(prior: Array) -> Array:  # of the logarithms, with the cells' p integrated out
         weight, sizes = prior.sum(axis=-1, keepdims=True), members.sum(axis=-1, keepdims=True)
-        fit = (special.gammaln(members + prior) - special.gammaln(prior)).sum(axis=(1, 2))
-        fit -= (special.gammaln(sizes + weight) - special.gammaln(weight)).sum(axis=(1, 2))
-        shares = (jeffreys(prior.shape[-1] - 1) * np.log(prior / weight)).sum(axis=(1, 2))
+        own = _loosened(prior, apart)
+        total = own.sum(axis=-1, keepdims=True)
+        fit = (special.gammaln(members + own) - special.gammaln(own)).sum(axis=(1, 2))
+        fit -= (special.gammaln(sizes + total) - special.gammaln(total)).sum(axis=(1, 2))
+        shares = 0.5 * np.log(prior / weight).sum(axis=(1, 2))
         return fit + shares + (np.log(weight) - 2 * np.log1p(weight)).ravel()
 
     current = log_density(prior)

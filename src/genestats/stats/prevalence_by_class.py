@@ -92,8 +92,10 @@ def class_prevalence(
     method
         "posterior" is the full Bayesian fit (Joseph, Gyorkos and Coupal 1995), with Jeffreys
         priors; several cells are pooled as far as they look alike, by a hierarchical prior.
+        A cell that was tested far less than the rest is presumed to differ, and is hardly pooled.
         "moments" solves the equations at the observed rates; a class that would be negative is set
-        to zero and its equation dropped. Its interval repeats that on posterior draws of the rates.
+        to zero and its equation dropped. Its interval solves them on posterior draws of the
+        rates, and holds only the total within 0 to 1.
 
     Examples
     --------
@@ -120,7 +122,8 @@ def class_prevalence(
         prior = model.jeffreys(p.shape[1]) * variance / variance.sum()
         drawn = model.propagate(data, prior, n_draws, generator)
     else:
-        drawn = model.posterior(data, n_draws, generator)
+        shortfall = np.maximum(1 - tested.ravel() / tested.sum() / weights, 0)
+        drawn = model.posterior(data, shortfall**2, n_draws, generator)
     total, missed, negative = _totals(weights, drawn[0], data.mixed(drawn[1]), data.mixed(drawn[2]))
     if method == "moments":
         point = _totals(weights, p, s, f)
@@ -148,8 +151,8 @@ def class_prevalence(
 def _totals(weights: Array, p: Array, s: Array, f: Array) -> tuple[Any, Any, Any]:
     """Return the roster's shares of members, of missed members, and of negative tests."""
     members, missed = p.sum(axis=-1), (p * (1 - s)).sum(axis=-1)
-    negative = missed + np.maximum(1 - members, 0) * (1 - f.sum(axis=-1))
-    return members @ weights, missed @ weights, np.maximum(negative @ weights, 1e-300)
+    negative = np.maximum((missed + (1 - members) * (1 - f.sum(axis=-1))) @ weights, 1e-300)
+    return np.clip(members @ weights, 0, 1), np.clip(missed @ weights, 0, negative), negative
 
 
 def _count(calls: Any, rates: ErrorRates, by: list[str]) -> tuple[model.Counts, pd.DataFrame]:
