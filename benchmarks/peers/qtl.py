@@ -3,6 +3,7 @@
 import json
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numba
@@ -12,7 +13,7 @@ from benchmarks.harness import cpu_seconds, figure, one_thread, peak_bytes, publ
 from genestats import qtl
 
 PEER = "R/qtl2"
-PEER_PERMUTATIONS = 4
+PEER_CHROMOSOMES, PEER_PERMUTATIONS = 4, 5
 SMALL_DESIGNS = ["bc", "f2", "dh", "riself", "risib", "riself4", "risib4", "riself8", "risib8"]
 SMALL_DESIGNS += ["magic19", "genril5", "do"]
 LOAD = """
@@ -58,13 +59,13 @@ def gap(ours, path):
     return np.abs(np.ravel(ours, "F") - np.fromfile(path)).max()
 
 
-def probabilities(design, n, n_markers, n_timed, work, target, folder):
+def probabilities(design, n, n_markers, work, target, folder):
     cross = qtl.simulate_cross(design, n=n, n_markers=n_markers, n_chromosomes=20).cross
-    export(cross.select(chromosomes=range(1, n_timed + 1)), folder)
+    export(cross.select(chromosomes=1), folder)
     code = """cross <- read_cross2("cross.json")
     seconds <- cpu(pr <- calc_genoprob(cross, error_prob = 0.002))
     save(pr[[1]], "probs"); show(seconds = seconds)"""
-    theirs = run_r(LOAD + code, folder)["seconds"] * 20 / n_timed
+    theirs = run_r(LOAD + code, folder)["seconds"] * 20
     ours, _ = cpu_seconds(lambda: qtl.founder_probs(cross).nbytes, repeats=5)
     first = qtl.founder_probs(cross, lazy=True)["1"]
     agreement = f"probabilities within {gap(first, Path(folder, 'probs')):.0e}"
@@ -96,28 +97,32 @@ def scans(folder):
     loci = rng.choice(simulated.cross.markers.index, 30)
     trait = sum(simulated.genetic_value(locus, rng.normal(0, 0.2, 8)) for locus in loci)
     trait += rng.normal(size=500)
-    export(simulated.cross, folder, trait)
+    timed = simulated.cross.select(chromosomes=range(1, PEER_CHROMOSOMES + 1))
+    export(timed, folder, trait)
     code = f"""cross <- read_cross2("cross.json")
     pr <- calc_genoprob(cross, error_prob = 0.002)
     kinship <- cpu(loco <- calc_kinship(pr, "loco")); save(loco[[1]], "kinship")
-    overall <- Reduce(`+`, loco) / 20
-    scan <- min(replicate(2, cpu(save(scan1(pr, cross$pheno, loco), "loco"))))
-    one <- min(replicate(2, cpu(save(scan1(pr, cross$pheno, overall), "overall"))))
+    overall <- Reduce(`+`, loco) / length(loco)
+    scan <- min(replicate(3, cpu(save(scan1(pr, cross$pheno, loco), "loco"))))
+    one <- min(replicate(3, cpu(save(scan1(pr, cross$pheno, overall), "overall"))))
+    once <- min(replicate(3, cpu(est_herit(cross$pheno, overall))))
     few <- cpu(scan1perm(pr, cross$pheno, loco, n_perm = 1))
     more <- cpu(scan1perm(pr, cross$pheno, loco, n_perm = 1 + {PEER_PERMUTATIONS}))
-    show(kinship = kinship, loco = scan, overall = one,
-         permutations = few + (more - few) * 999 / {PEER_PERMUTATIONS})"""
-    theirs, probs = run_r(LOAD + code, folder), qtl.founder_probs(simulated.cross)
+    times <- 20 / length(loco)
+    show(kinship = kinship * times, loco = scan * times, overall = once + (one - once) * times,
+         permutations = (few + (more - few) * 999 / {PEER_PERMUTATIONS}) * times)"""
+    theirs = run_r(LOAD + code, folder)
+    probs, part = qtl.founder_probs(simulated.cross), qtl.founder_probs(timed)
     ours, loco = cpu_seconds(lambda: qtl.kinship(probs, loco=True))
-    agreement = f"within {gap(loco['1'], Path(folder, 'kinship')):.0e}"
-    rows = [
-        race("Leave-one-out kinship, 500 x 5,000", PEER, ours, theirs["kinship"], 30, agreement)
-    ]
-    kinships = {"loco": (loco, "leave-one-out"), "overall": (qtl.kinship(probs), "overall")}
-    for key, (kinship, name) in kinships.items():
-        ours, result = cpu_seconds(lambda kinship=kinship: qtl.scan(probs, trait, kinship=kinship))
-        agreement = f"LOD within {gap(result.lod, Path(folder, key)):.0e}"
+    agreement = f"within {gap(qtl.kinship(part, loco=True)['1'], Path(folder, 'kinship')):.0e}"
+    work = "Leave-one-out kinship, 500 x 5,000"
+    rows = [race(work, PEER, ours, theirs["kinship"], 30, agreement)]
+    for key, name in {"loco": "leave-one-out", "overall": "overall"}.items():
+        kinship = loco if key == "loco" else qtl.kinship(probs)
+        ours, _ = cpu_seconds(partial(qtl.scan, probs, trait, kinship=kinship))
+        lod = qtl.scan(part, trait, kinship=qtl.kinship(part, loco=key == "loco")).lod
         work = f"Mixed-model scan, 500 x 5,000, {name} kinship"
+        agreement = f"LOD within {gap(lod, Path(folder, key)):.0e}"
         rows.append(race(work, PEER, ours, theirs[key], 3, agreement))
     ours, _ = cpu_seconds(lambda: qtl.permute(probs, trait, kinship=loco), 2, warm_up=False)
     agreement = "another scheme: see the calibration page"
@@ -158,12 +163,13 @@ def main():
         rows = every_design(folder)
         for design, mating in (("risib8", "sib mating"), ("riself8", "selfing")):
             work = f"8-way RIL by {mating}, 1,000 x 10,000"
-            rows += probabilities(design, 1000, 10_000, 5, work, 50, folder)
-        rows += probabilities("do", 500, 5000, 2, "Diversity Outbred, 500 x 5,000", 100, folder)
+            rows += probabilities(design, 1000, 10_000, work, 50, folder)
+        rows += probabilities("do", 500, 5000, "Diversity Outbred, 500 x 5,000", 100, folder)
         rows += scans(folder)
     notes = f"""Simulated crosses of 20 equal chromosomes; scans are of 8-way RILs. The peer takes
-    chromosomes one by one, so its HMM times are scaled from 5 of them (2 for Diversity Outbred).
-    Its permutations are scaled from the cost of {PEER_PERMUTATIONS} further ones."""
+    chromosomes one by one, so its times are scaled from the first one for the HMM, and from the
+    first {PEER_CHROMOSOMES} for kinship and scans. Its permutations are scaled from the cost of
+    {PEER_PERMUTATIONS} further ones."""
     publish("speed", "qtl", rows, notes)
 
 

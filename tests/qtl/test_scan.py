@@ -89,6 +89,15 @@ def test_lazy_batched_and_executor_scans_agree(ril, monkeypatch):
         assert_frame_equal(qtl.permute(lazy, traits, executor=pool, **options).max_lod, maxima)
 
 
+def test_one_trait_alone_gets_what_it_gets_among_others(ril):
+    twice = np.kron(ril.loco["1"].iloc[:50, :50], np.ones((2, 2)))
+    for kinship in (ril.loco, twice):  # the second is singular
+        both = qtl.scan(ril.probs, pd.concat([ril.y, ril.noise], axis=1), kinship=kinship)
+        for trait in (ril.y, ril.noise):
+            alone = qtl.scan(ril.probs, trait, kinship=kinship)
+            assert_allclose(alone.lod[trait.name], both.lod[trait.name], atol=1e-5)
+
+
 def test_a_bad_trait_spoils_no_other(ril):
     traits = pd.DataFrame({"flat": 3.0, "y": ril.y, "rare": ril.y[:5], "note": "ok"})
     with pytest.warns(GenestatsWarning, match="Cannot analyse"):

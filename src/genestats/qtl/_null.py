@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.linalg import blas
 
 from genestats.core.batch import run_chunks, spans
 from genestats.core.checks import Array
@@ -13,7 +14,7 @@ from genestats.qtl import _scan_kernels
 from genestats.qtl._inputs import Group, Inputs, column_basis, covariance_of, null_design
 from genestats.qtl.probabilities import Chromosome, Probabilities
 from genestats.stats import decompose_kinship
-from genestats.stats._mixed_engine import Profile, variances
+from genestats.stats._mixed_engine import Profile, triangular_whitener, variances
 
 _RANK_TOLERANCE = 1e-12
 _BLOCK_VALUES = 1 << 20
@@ -33,11 +34,12 @@ class Whitened:
 
 @dataclass(frozen=True)
 class Null:
-    """The fits of one group of traits. `vectors` rotates observations; None without kinship."""
+    """The fits of one group of traits. With kinship, `vectors` or `triangle` transforms the rows."""
 
     rows: Array
     vectors: Array | None
     parts: list[Whitened]
+    triangle: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,16 @@ class Task:
     additive: bool
     design: Array
     covariance: Array | None  # None where the autosomes' fits serve
+    fit: "Fit"
 
     def nulls(self, groups: list[Group], common: list[Null] | None) -> Iterator[Null]:
         """Yield the null model of each group."""
         if common is not None and not self.chromosome.model.on_x:
             return iter(common)
-        return (fit_null(group, self.design, self.covariance) for group in groups)
+        return (self.fit(group, self.design, self.covariance) for group in groups)
+
+
+Fit = Callable[[Group, Array, Array | None], Null]
 
 
 def fit_null(group: Group, design: Array, covariance: Array | None) -> Null:
@@ -63,7 +69,7 @@ def fit_null(group: Group, design: Array, covariance: Array | None) -> Null:
         return Null(
             group.rows, None, [_whiten(group.traits, 0, np.ones(len(basis)), basis, values)]
         )
-    eigen = decompose_kinship(covariance[np.ix_(group.rows, group.rows)])
+    eigen = decompose_kinship(_within(covariance, group))
     basis, values = eigen.vectors.T @ basis, eigen.vectors.T @ values
     shares = Profile(eigen.values, basis, values, reml=True).minimise()
     parts = []
@@ -71,6 +77,18 @@ def fit_null(group: Group, design: Array, covariance: Array | None) -> Null:
         weights, same = variances(eigen.values, share) ** -0.5, shares == share
         parts.append(_whiten(group.traits[same], share, weights, basis, values[:, same]))
     return Null(group.rows, eigen.vectors, parts)
+
+
+def fit_null_quickly(group: Group, design: Array, covariance: Array | None) -> Null:
+    """Fit as `fit_null` does, but without eigenvectors where one trait alone would use them."""
+    if covariance is not None and len(group.traits) == 1:
+        basis = column_basis(design[group.rows])
+        if found := triangular_whitener(_within(covariance, group), basis, group.values[:, 0]):
+            share, triangle = found
+            whitened = triangle @ basis, triangle @ group.values
+            part = _whiten(group.traits, share, np.ones(len(basis)), *whitened)
+            return Null(group.rows, None, [part], triangle)
+    return fit_null(group, design, covariance)
 
 
 def lod_scores(probs: Array, null: Null) -> Iterator[tuple[slice, Whitened, Array]]:
@@ -84,6 +102,9 @@ def lod_scores(probs: Array, null: Null) -> Iterator[tuple[slice, Whitened, Arra
         if null.vectors is not None:
             np.matmul(columns.reshape(-1, n), null.vectors, out=units.reshape(-1, n))
             columns, units = units, columns
+        elif null.triangle is not None:
+            flat = blas.dtrmm(1, null.triangle, columns.reshape(-1, n).T, lower=1, overwrite_b=1)
+            columns = flat.T.reshape(columns.shape)
         for part in null.parts:
             floor = _RANK_TOLERANCE**2 * (part.weights @ part.weights)
             arguments = (columns, part.weights, part.basis, floor, units)
@@ -95,6 +116,7 @@ def lod_scores(probs: Array, null: Null) -> Iterator[tuple[slice, Whitened, Arra
 
 def by_chromosome(
     work: Callable[[Task, Any], Any],
+    fit: Fit,
     probs: Probabilities,
     inputs: Inputs,
     kinship: Any,
@@ -115,15 +137,20 @@ def by_chromosome(
         for chrom, chromosome in probs._chromosomes.items():
             own = covariance_of(kinship, ids, chrom) if per_chromosome else None
             own = overall if chromosome.model.on_x and not per_chromosome else own
-            yield Task(chromosome, additive, null_design(inputs.design, chromosome.model), own)
+            yield Task(chromosome, additive, null_design(inputs.design, chromosome.model), own, fit)
 
     most = len(inputs.groups) if overall is None else max(_SHARED_BYTES // overall.nbytes, 1)
     for batch in spans(len(inputs.groups), most):
         groups, design = inputs.groups[batch], inputs.design.to_numpy()
-        common = None if per_chromosome else [fit_null(g, design, overall) for g in groups]
+        common = None if per_chromosome else [fit(g, design, overall) for g in groups]
         shared = groups, common, options
         results = run_chunks(work, tasks(), shared, executor=executor, label=label)
         yield from zip(probs.chromosomes, results, strict=True)
+
+
+def _within(covariance: Array, group: Group) -> Array:
+    everyone = len(group.rows) == len(covariance)
+    return covariance if everyone else covariance[np.ix_(group.rows, group.rows)]
 
 
 def _whiten(traits: Array, share: float, weights: Array, basis: Array, values: Array) -> Whitened:

@@ -18,7 +18,7 @@ from genestats.qtl._emissions import MISSING
 from genestats.qtl._hmm import loglik, make_models
 from genestats.qtl._tables import by_individual, by_marker, load, unlabelled
 from genestats.qtl.cross import Cross
-from genestats.qtl.designs import Design, get_design
+from genestats.qtl.designs import Design, flip_calls, get_design
 
 MAP_ROLES = (
     Role(
@@ -223,7 +223,9 @@ def _with_founders(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Line the founders up with the calls. In a two-founder design, calls then name the parent."""
     two_way = plan.n_founders == 2 and plan.info != "frequencies"
-    by_origin = pd.DataFrame(np.tile(np.int8([0, 2]), (len(calls), 1)), calls.index, ["A", "B"])
+    by_origin = pd.DataFrame(
+        np.tile(np.array([0, 2], np.int8), (len(calls), 1)), calls.index, ["A", "B"]
+    )
     if parents is None:
         if two_way:
             return calls, by_origin
@@ -247,7 +249,7 @@ def _with_founders(
     if not two_way:
         return calls, parents
     values = calls.to_numpy()
-    values = np.where(alleles[:, :1] == 2, np.int8([2, 1, 0, 4, 3, MISSING])[values], values)
+    values = np.where(alleles[:, :1] == 2, flip_calls("f2", values), values)
     values[~informative] = MISSING
     return pd.DataFrame(values, calls.index, calls.columns), by_origin.set_axis(
         parents.columns, axis=1

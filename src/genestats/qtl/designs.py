@@ -75,6 +75,11 @@ def get_design(name: str) -> Design:
     return _DESIGNS[name]
 
 
+def flip_calls(design: str, calls: Array) -> Array:
+    """Return the calls that exchanging their markers' alleles would give."""
+    return np.array([*get_design(design).flip, _emissions.MISSING], np.int8)[calls]
+
+
 def _lines(at: Setting, jump: Array, start: Array | None = None, **terms: Array) -> list[Chain]:
     k = at.founders.shape[1]
     states = np.arange(k).repeat(2).reshape(k, 2)

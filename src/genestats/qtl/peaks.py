@@ -111,7 +111,7 @@ class Peak(Estimate[float]):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the LOD curve with the 95% interval."""
         ax = plots.curves(self._curve, self._curve[["lod"]], ax)
-        plots.interval(ax, self.estimate, *self.conf_int(), "95% interval")
+        plots.interval(ax, self.estimate, self.conf_int(), "95% interval")
         return ax
 
     def _bounds(self, level: float) -> tuple[Any, Any]:

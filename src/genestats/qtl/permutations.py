@@ -22,7 +22,7 @@ from genestats.core.plotting import Axes
 from genestats.core.results import Result
 from genestats.qtl import plots
 from genestats.qtl._inputs import is_additive, prepare, x_classes
-from genestats.qtl._null import Null, Task, Whitened, by_chromosome, lod_scores
+from genestats.qtl._null import Null, Task, Whitened, by_chromosome, fit_null, lod_scores
 from genestats.qtl._tables import by_individual
 from genestats.qtl.probabilities import Probabilities
 from genestats.qtl.scanning import locus_terms
@@ -126,7 +126,7 @@ def permute(
     options = keys.argsort(axis=1).astype(np.int32), classes, n_traits
     highest = np.full((n_permutations, n_traits), np.nan)
     for _, maxima in by_chromosome(
-        _maxima, probs, inputs, kinship, additive, options, executor, "Permuting"
+        _maxima, fit_null, probs, inputs, kinship, additive, options, executor, "Permuting"
     ):
         highest = np.fmax(highest, maxima)
     return Permutations(

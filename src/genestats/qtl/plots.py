@@ -50,9 +50,9 @@ def level(ax: Axes, threshold: float) -> None:
     ax.axhline(threshold, color=GREY, linestyle="--", linewidth=0.9)
 
 
-def interval(ax: Axes, centre: float, lower: float, upper: float, label: str) -> None:
+def interval(ax: Axes, centre: float, ends: tuple[float, float], label: str) -> None:
     """Shade an interval of positions."""
-    ax.axvspan(lower, upper, color=ORANGE, alpha=0.15, linewidth=0, label=label)
+    ax.axvspan(*ends, color=ORANGE, alpha=0.15, linewidth=0, label=label)
     ax.axvline(centre, color=ORANGE, linewidth=0.9)
     ax.legend(handles=ax.patches[-1:], frameon=False)
 

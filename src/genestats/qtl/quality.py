@@ -17,7 +17,7 @@ from genestats.qtl import plots
 from genestats.qtl._emissions import MISSING, N_CALLS
 from genestats.qtl._hmm import MIN_ERROR_RATE, Model, expect, loglik, make_models, posteriors
 from genestats.qtl.cross import Cross, among
-from genestats.qtl.designs import get_design
+from genestats.qtl.designs import flip_calls
 
 _NEIGHBOURS = 10
 _MAX_ROUNDS = 100
@@ -114,10 +114,8 @@ def flip_markers(cross: Cross, markers: Any) -> Cross:
     if not chosen.any():
         return cross
     calls, names = cross.genotypes.to_numpy().T.copy(), cross.markers.index[chosen]
-    calls[chosen] = _flip(cross.design, calls[chosen])
-    if cross.design == "bc":  # a male's one X is A or B, not A or H
-        males = np.ix_(chosen & (cross.markers["chrom"] == cross.x_chrom), cross.is_male)
-        calls[males] = _flip("f2", cross.genotypes.to_numpy().T[males])
+    on_x = (cross.markers["chrom"] == cross.x_chrom).to_numpy()[chosen]
+    calls[chosen] = _flip(cross.design, calls[chosen], np.outer(on_x, cross.is_male))
     message = f"Recoded {counted(len(names), 'marker')} to the opposite alleles: {listing(names)}."
     return replace(
         cross,
@@ -210,8 +208,9 @@ def _profile_interval(
     return end(MIN_ERROR_RATE), end(0.5)
 
 
-def _flip(design: str, calls: Array) -> Array:
-    return np.array([*get_design(design).flip, MISSING], np.int8)[calls]
+def _flip(design: str, calls: Array, hemizygous: Array) -> Array:
+    """A backcross's calls are A or H, except that a male's one X is A or B."""
+    return np.where(hemizygous, flip_calls("f2", calls), flip_calls(design, calls))
 
 
 def _search(model: Model, threshold: float) -> Array:
@@ -219,9 +218,7 @@ def _search(model: Model, threshold: float) -> Array:
     from scipy.ndimage import maximum_filter1d
 
     flipped, given = np.zeros(len(model.calls), bool), model.calls
-    other = _flip(model.design, given)
-    if model.design == "bc" and model.on_x:
-        other = np.where(model.is_male, _flip("f2", given), other)
+    other = _flip(model.design, given, model.is_male & model.on_x)
     for round_number in range(_MAX_ROUNDS):
         calls = np.where(flipped[:, None], other, given)
         current = replace(model, calls=calls)

@@ -13,7 +13,7 @@ from genestats.genetics import chromosome_name
 from genestats.qtl import plots
 from genestats.qtl._hmm import chromosome_rows
 from genestats.qtl._inputs import is_additive, prepare
-from genestats.qtl._null import Task, by_chromosome, lod_scores
+from genestats.qtl._null import Task, by_chromosome, fit_null_quickly, lod_scores
 from genestats.qtl.probabilities import Probabilities
 
 _MOST_CURVES = 8
@@ -128,7 +128,7 @@ def scan(
     lod = np.full((len(probs.positions), len(traits)), np.nan)
     heritability = np.full((len(rows), len(traits)), np.nan)
     results = by_chromosome(
-        _scan, probs, inputs, kinship, additive, len(traits), executor, "Scanning"
+        _scan, fit_null_quickly, probs, inputs, kinship, additive, len(traits), executor, "Scanning"
     )
     for chrom, (scores, shares) in results:
         done = ~np.isnan(shares)

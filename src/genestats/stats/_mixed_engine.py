@@ -1,16 +1,21 @@
 """The likelihood of a one-component mixed model, in the basis where its covariance is diagonal.
 
-Everything here takes the kinship's eigenvalues, and a design of full rank and responses (one a
-column) that have been rotated into that basis.
+`Profile` takes the kinship's eigenvalues, and a design of full rank and responses (one a column)
+that have been rotated into that basis.
 """
+
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from genestats.core.checks import Array
 
-_GRID = np.sin(np.linspace(0, np.pi / 2, 21)) ** 2  # densest at the ends, where the curve is steep
-_GOLDEN = (np.sqrt(5) - 1) / 2
-_REFINEMENTS = 32
+_PRECISION = 1e-7
+# Densest at the ends, where the curve is steep. A point just inside each shows whether it is best.
+_GRID = np.sort(np.r_[np.sin(np.linspace(0, np.pi / 2, 21)) ** 2, _PRECISION, 1 - _PRECISION])
+_ZOOM = np.linspace(0, 1, 21)[:, None]
+_VALUES_AT_ONCE = 1 << 16
 _SINGULAR = 1e-10
 _NEARLY_ONE = 1 - 1e-6
 
@@ -24,41 +29,61 @@ class Profile:
         self._residuals = (responses - basis @ (basis.T @ responses)).T
         self.upper = largest_heritability(values)
 
-    def __call__(self, heritability: Array) -> Array:
-        """Evaluate at a value per response, or at one value for all."""
-        n, terms = self._basis.shape
-        variance = variances(self._values, heritability[:, None])
-        weighted = self._residuals / variance
-        information = (self._basis.T / variance[:, None, :]) @ self._basis
+    def __call__(self, heritability: Array, which: slice = slice(None)) -> Array:
+        """Evaluate at points whose last axis has a value per response, or one value for all."""
+        (n, terms), residuals = self._basis.shape, self._residuals[which]
+        variance = variances(self._values, heritability[..., None])
+        weighted = residuals / variance
+        information = (self._basis.T / variance[..., None, :]) @ self._basis
         score = weighted @ self._basis
-        step = np.linalg.solve(information, score[:, :, None])[:, :, 0]
-        rss = np.einsum("ri,ri->r", weighted, self._residuals) - (score * step).sum(axis=1)
+        step = np.linalg.solve(information, score[..., None])[..., 0]
+        rss = (weighted * residuals).sum(axis=-1) - (score * step).sum(axis=-1)
         log_rss = np.log(np.maximum(rss, np.finfo(float).tiny))
-        log_det = np.log(variance).sum(axis=1)
+        log_det = np.log(variance).sum(axis=-1)
         if self._reml:
             return (n - terms) * log_rss + log_det + np.linalg.slogdet(information)[1]
         return n * log_rss + log_det
 
     def minimise(self) -> Array:
-        """Search a grid, then refine its best point by golden section. The ends can win."""
-        grid = _GRID * self.upper
-        heights = np.array([self(np.array([point])) for point in grid])
-        if self.upper < 1 and not self._reml:
-            # A centred kinship gives the full likelihood a pole at 1, which is no estimate.
-            rising = (np.diff(heights, axis=0) > 0).any(axis=0)
-            falling_to_pole = np.logical_and.accumulate(np.diff(heights, axis=0)[::-1] < 0)[::-1]
-            heights[1:][falling_to_pole & rising] = np.inf
-        best = heights.argmin(axis=0)
-        low, high = grid[np.maximum(best - 1, 0)], grid[np.minimum(best + 1, len(grid) - 1)]
-        point = low + _GOLDEN * (high - low)
-        height = self(point)
-        for _ in range(_REFINEMENTS):  # `point` stays nearer to `high`, whichever side that is on
-            trial = low + _GOLDEN * (point - low)
-            trial_height = self(trial)
-            better = trial_height < height
-            low, high = np.where(better, low, high), np.where(better, point, trial)
-            point, height = np.where(better, trial, point), np.minimum(trial_height, height)
-        return np.where(height < heights.min(axis=0) - 1e-11, point, grid[best])
+        """Return each response's best heritability. The ends can win."""
+        size = max(_VALUES_AT_ONCE // max(self._basis.size, len(self._values)), 1)
+        starts = range(0, len(self._residuals), size)
+        pole = self.upper < 1 and not self._reml
+        parts = [partial(self, which=slice(start, start + size)) for start in starts]
+        return np.concatenate([_search(part, self.upper, pole=pole) for part in parts])
+
+
+def triangular_whitener(
+    kinship: Array, design: Array, response: Array
+) -> tuple[float, Array] | None:
+    """Return one response's REML heritability, and the inverse Cholesky factor of its covariance.
+
+    The search needs the kinship only in tridiagonal form, a third of the work of its eigenvectors,
+    and a triangular factor is applied in half the time of a rotation. None if the kinship is
+    nearly singular, which `Profile` handles.
+    """
+    from scipy.linalg import eigvalsh_tridiagonal, lapack
+
+    n, terms = design.shape
+    packed, diagonal, beside, tau, _ = lapack.dsytrd(kinship.T, lower=1, lwork=16 * n)
+    smallest = eigvalsh_tridiagonal(diagonal, beside, "i", (0, 0))[0]
+    if not smallest > _SINGULAR * np.trace(kinship) or not beside.any():
+        return None
+    data = np.linalg.qr(np.column_stack([design, response]))[0]
+    data[1:] = lapack.dormqr("L", "T", packed[1:, :-1], tau, data[1:], 64 * (terms + 1))[0]
+
+    def cost(points: Array) -> Array:
+        solved = [lapack.dptsv(variances(diagonal, h), h * beside, data) for h in points[:, 0]]
+        roots = np.linalg.cholesky([data.T @ solution[2] for solution in solved])
+        log_pivots = 2 * np.log(np.diagonal(roots, axis1=1, axis2=2))
+        log_det = np.log([solution[0] for solution in solved]).sum(axis=1)
+        return (log_det + log_pivots @ np.r_[np.ones(terms), n - terms])[:, None]
+
+    heritability = float(_search(cost, 1.0, pole=False)[0])
+    covariance = heritability * kinship
+    covariance.flat[:: n + 1] += 1 - heritability
+    root = lapack.dpotrf(covariance.T, lower=1, overwrite_a=1)[0]
+    return heritability, lapack.dtrtri(root, lower=1, overwrite_c=1)[0]
 
 
 def variances(values: Array, heritability: float | Array) -> Array:
@@ -69,3 +94,21 @@ def variances(values: Array, heritability: float | Array) -> Array:
 def largest_heritability(values: Array) -> float:
     """Return 1, or just under it where the covariance would be singular."""
     return 1.0 if values.min() > _SINGULAR * values.max() else _NEARLY_ONE
+
+
+def _search(cost: Callable[[Array], Array], upper: float, *, pole: bool) -> Array:
+    """Search a grid, and then finer and finer grids around the best point."""
+    points = _GRID[:, None] * upper
+    heights = cost(points)
+    if pole:
+        # A centred kinship gives the full likelihood a pole at 1, which is no estimate.
+        falling = np.diff(heights, axis=0) < 0
+        to_pole = np.logical_and.accumulate(falling[::-1])[::-1]
+        heights[1:][to_pole & ~falling.all(axis=0)] = np.inf
+    while True:
+        near = (heights.argmin(axis=0) + np.array([[-1], [0], [1]])).clip(0, len(points) - 1)
+        low, best, high = np.take_along_axis(points, near, axis=0)
+        if (high - low).max() < 2 * _PRECISION:
+            return np.where(best < _PRECISION, 0, np.where(high == upper, high, best))
+        points = low * (1 - _ZOOM) + high * _ZOOM
+        heights = cost(points)
