@@ -27,12 +27,12 @@ def read_column(dataset: Any, start: int, stop: int, dtype: Any) -> Array:
     size, width, read = dataset.chunks[0], dataset.dtype.itemsize, dataset.id.read_direct_chunk
     offsets = range(start - start % size, stop, size)
     planes = np.zeros((len(offsets), _PLANES, size), np.uint8)
-    target = planes.reshape(-1).data
+    target, data = planes.reshape(-1).data, b""
     try:
         for k, offset in enumerate(offsets):
             skipped_filters, packed = read((offset,))
-            data = None if skipped_filters else _low_bytes(packed, size, width)
-            if data is None:
+            data = b"" if skipped_filters else _low_bytes(packed, size, width, len(data) or size)
+            if not data:
                 return dataset[start:stop]
             target[k * _PLANES * size : k * _PLANES * size + len(data)] = data
     except (zlib.error, RuntimeError, OSError):  # HDF5 fills in, or reports, such a chunk
@@ -42,15 +42,15 @@ def read_column(dataset: Any, start: int, stop: int, dtype: Any) -> Array:
     return values.reshape(-1)[start % size :][: stop - start]
 
 
-def _low_bytes(packed: bytes, size: int, width: int) -> bytes | None:
-    """Inflate a chunk up to its last plane that is not all zero; None if that is too far."""
+def _low_bytes(packed: bytes, size: int, width: int, guess: int) -> bytes:
+    """Inflate `guess` bytes, and more planes until the rest is zero; nothing if that is too far."""
     stream, checksum = zlib.decompressobj(-zlib.MAX_WBITS), int.from_bytes(packed[-4:], "big")
-    data, rest, running = b"", packed[2:], 1
-    for plane in range(1, _PLANES + 1):
-        piece = stream.decompress(rest, size)
-        data, rest, running = data + piece, stream.unconsumed_tail, zlib.adler32(piece, running)
-        low = running & 0xFFFF
-        high = ((running >> 16) + low * size * (width - plane)) % _ADLER_MODULUS
-        if (high << 16 | low) == checksum and len(data) == plane * size:
+    data = stream.decompress(packed[2:], guess)
+    for length in range(guess, _PLANES * size + 1, size):
+        if length > guess:
+            data += stream.decompress(stream.unconsumed_tail, size)
+        high, low = divmod(zlib.adler32(data), 1 << 16)
+        high = (high + low * (size * width - length)) % _ADLER_MODULUS
+        if (high << 16 | low) == checksum and len(data) == length:
             return data
-    return None
+    return b""

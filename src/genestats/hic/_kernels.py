@@ -45,7 +45,7 @@ def _first_from(columns: Array, low: int, high: int, column: int) -> int:
     return low
 
 
-@jit(reorder=True)
+@jit
 def add_products(
     first: int,
     indptr: Array,

@@ -12,7 +12,7 @@ from genestats.core.checks import Array
 from genestats.core.jit import kernel_array
 from genestats.hic import _kernels
 
-BLOCK_PIXELS = 1 << 19
+BLOCK_PIXELS = 1_200_000  # arrays from 4 MiB get huge pages, which are quicker to fill
 
 
 class Block(NamedTuple):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genestats.core.checks import Array
+from genestats.hic._scan_kernels import summed_area
 from genestats.hic.contacts import Contacts
 from genestats.hic.locate import Regions
 from genestats.hic.masks import Mask
@@ -32,6 +33,12 @@ class Window:
         matrix = np.zeros((self.size, self.size))
         matrix[self.i, self.j] = matrix[self.j, self.i] = values
         return matrix
+
+    def nearby(self, values: Array) -> Array:
+        """Add a value per pixel up over the five by five pixels around each."""
+        table = summed_area(np.pad(self.square(values), 2))
+        sums = table[5:, 5:] - table[5:, :-5] - table[:-5, 5:] + table[:-5, :-5]
+        return sums[self.i, self.j]
 
     def by_bin(self, values: Array) -> Array:
         """Add a value per pixel up for each bin."""
@@ -95,7 +102,7 @@ def bin_effects(window: Window, use: Array, trusted: Array) -> BinEffects:
     for counts, used in zip(window.counts, use, strict=True):
         effects = np.zeros(window.size)
         for _ in range(8):
-            mean = decay_mean(window, counts, used, effects, steps=2)
+            mean = decay_mean(window, counts, used, effects, steps=1)
             weight = used / (1 + _WORKING_DISPERSION * mean)
             information = window.by_bin(weight * mean)
             effects += 0.7 * np.log((window.by_bin(weight * counts) + 0.5) / (information + 0.5))
@@ -111,14 +118,12 @@ def bin_effects(window: Window, use: Array, trusted: Array) -> BinEffects:
 def _robust_fit(design: Array, values: Array, variance: Array) -> Array:
     """Regress by least absolute deviations, then sharpen with Tukey's biweight."""
     weights, beta = 1 / (variance + 0.01), np.zeros(design.shape[1])
-    for step in range(20 if len(values) else 0):
+    for step in range(12 if len(values) else 0):
         root = np.sqrt(weights)
         beta = np.linalg.lstsq(design * root[:, None], values * root, rcond=None)[0]
         size = np.abs(values - design @ beta) / np.sqrt(variance + 0.01)
         cutoff = 4.685 * max(_MAD_TO_SD * np.median(size), 0.5)
-        robust = (
-            1 / np.maximum(size, 0.05) if step < 15 else (1 - (size / cutoff) ** 2).clip(0) ** 2
-        )
+        robust = 1 / np.maximum(size, 0.05) if step < 8 else (1 - (size / cutoff) ** 2).clip(0) ** 2
         weights = robust / (variance + 0.01)
     return beta
 
@@ -138,9 +143,8 @@ def decay_mean(window: Window, counts: Array, use: Array, effects: Array, steps:
             response = np.log(fitted / exposure) + total / fitted - 1
             root = np.sqrt(fitted / (1 + _WORKING_DISPERSION * fitted / n_pixels))
         seen = (n_pixels > 0) & (fitted > 0)
-        beta = np.linalg.lstsq((basis * root[:, None])[seen], (response * root)[seen], rcond=None)[
-            0
-        ]
+        rows, root = basis[seen], root[seen]
+        beta = np.linalg.lstsq(rows * root[:, None], response[seen] * root, rcond=None)[0]
         curve = np.exp((basis @ beta).clip(-20, 30))
         fitted = curve * exposure
     return curve[distance - 1] * bias

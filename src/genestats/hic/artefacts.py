@@ -1,6 +1,5 @@
 """Finding bins of low mappability, and the stripes and blocks of structural variants."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,7 +7,6 @@ import pandas as pd
 
 from genestats.core.batch import run_chunks
 from genestats.core.checks import (
-    Array,
     as_floats,
     as_fractions,
     check_integer,
@@ -20,9 +18,8 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, Findings, notice
-from genestats.hic import _scan_kernels as kernels
 from genestats.hic import _windows
-from genestats.hic._windows import Window
+from genestats.hic._scan import Rule, scan
 from genestats.hic.contacts import Contacts, check_contacts
 from genestats.hic.locate import describe_bins, find_regions, locate_pixels
 from genestats.hic.masks import EDGES, Mask
@@ -30,9 +27,6 @@ from genestats.stats import find_gap
 
 MAX_WINDOW = 3_000
 _WINDOW = 400
-_FOLDS = (2.0, 3.0, 5.0)
-_HEIGHTS = np.array([1, 2, 3, 4, 6, 10, 16, 32, 64])
-_ROUNDS = 4
 _MAX_REPORTED = 10
 _COLUMNS = [*EDGES, "condition", "n_pixels", "fold", "pvalue"]
 
@@ -131,21 +125,13 @@ def _mappability_threshold(contacts: Contacts, regions: Any, alpha: float) -> tu
     return (gap.threshold, "a gap in mappability") if gap.found else (0.0, "")
 
 
-@dataclass(frozen=True)
-class _Rule:
-    conditions: list[str]
-    log_tests: float
-    threshold: float
-    min_fold: float
-    min_length: int
-
-
 def find_stripes(
     contacts: Contacts,
     *,
     regions: Any = None,
     ignore: Any = None,
     min_fold: float = 1.8,
+    min_shared_fold: float = 2.5,
     min_length: int = 8,
     window: int = _WINDOW,
     alpha: float = 0.01,
@@ -155,8 +141,8 @@ def find_stripes(
 
     A scan statistic (Kulldorff 1997) adds negative-binomial log-likelihood ratios over rectangles,
     against a background of distance decay and bin effects that is refitted without them. A
-    rearrangement has sharp edges and an even interior; domains, compartments and loops, which do
-    not, are left alone.
+    rearrangement has sharp edges and an even interior; domains, compartments and loops seldom do.
+    Only gains within a region are sought.
 
     Parameters
     ----------
@@ -165,7 +151,11 @@ def find_stripes(
     ignore
         Pixels that are no evidence either way, such as the loops to be tested.
     min_fold
-        The least step in contacts across the edges.
+        For a block in one condition: the step in contacts across its edges must not be clearly
+        below this.
+    min_shared_fold
+        For a block in every condition, or in the only one: the step must be clearly above this,
+        since nothing else tells it from the edge of a domain.
     min_length
         The least length of the longer side, in bins. Keep it above the width of a loop.
     window
@@ -183,9 +173,8 @@ def find_stripes(
     """
     check_contacts(contacts)
     contacts._require_counts("The search for stripes")
-    reject(
-        as_floats(min_fold, "min_fold", ndim=0) < 1, min_fold, "min_fold", "it must be 1 or more"
-    )
+    for name, fold in (("min_fold", min_fold), ("min_shared_fold", min_shared_fold)):
+        reject(as_floats(fold, name, ndim=0) < 1, fold, name, "it must be 1 or more")
     window = check_integer(window, "window", minimum=_windows.MIN_BINS)
     check_size(window, MAX_WINDOW, "bins in a window", "scan a map with wider bins")
     n, skipped = len(contacts.bins), contacts.mask
@@ -195,15 +184,16 @@ def find_stripes(
     spans = _windows.window_spans(contacts, find_regions(contacts.bins, regions), window)
     conditions = list(contacts._members)
     n_tests = sum((b - a) ** 2 / 2 for a, b in spans) * (len(conditions) + (len(conditions) > 1))
-    rule = _Rule(
+    rule = Rule(
         conditions,
         np.log(max(n_tests, 1)),
         np.log(max(n_tests, 1) / check_level(alpha, "alpha")),
         min_fold,
+        min_shared_fold,
         check_integer(min_length, "min_length"),
     )
     chunks = _windows.windows(contacts, spans, skipped)
-    scanned = list(run_chunks(_scan, chunks, rule, executor=executor, label="Finding stripes"))
+    scanned = list(run_chunks(scan, chunks, rule, executor=executor, label="Finding stripes"))
     blocks = _distinct(pd.DataFrame([row for rows in scanned for row in rows], columns=_COLUMNS))
     findings = [_report(contacts, row) for row in blocks.head(_MAX_REPORTED).itertuples()]
     if len(blocks) > _MAX_REPORTED:
@@ -234,124 +224,3 @@ def _distinct(blocks: pd.DataFrame) -> pd.DataFrame:
     edges = blocks[EDGES].to_numpy() * [-1, 1, -1, 1]
     inside = np.array([(edges >= own).all(axis=1).sum() > 1 for own in edges], bool)
     return blocks[~inside].sort_values("pvalue", kind="stable", ignore_index=True)
-
-
-@dataclass(frozen=True)
-class _Hypothesis:
-    """That the conditions `raised` have a block. The arrays hold just those, by pixel."""
-
-    raised: list[int]
-    counts: Array
-    means: Array
-    dispersion: Array
-
-    def scores(self, fold: float) -> Array:
-        size = 1 / self.dispersion
-        loss = np.log1p((fold - 1) * self.means / (size + self.means))
-        return (self.counts * np.log(fold) - (self.counts + size) * loss).sum(axis=0)
-
-    def level(self, pixels: Array) -> tuple[float, float]:
-        """Return log observed over expected among these pixels, and its variance."""
-        means = self.means[:, pixels]
-        weight = 1 / (1 + self.dispersion[:, pixels] * means)
-        seen, due = (self.counts[:, pixels] * weight).sum() + 0.5, (means * weight).sum() + 0.5
-        return np.log(seen / due), 1 / seen + (1 - weight.mean()) / due
-
-
-def _hypotheses(window: Window, use: Array) -> list[_Hypothesis]:
-    """Return one for all conditions; and one for each, given what the others show at a pixel."""
-    counts, means = window.counts, _windows.background(window, use)
-    covariance, n = _windows.scatter(counts, means, use), len(counts)
-    own = np.diag(covariance).clip(1e-3)
-    common = np.clip((covariance.sum() - covariance.trace()) / max(n * (n - 1), 1), 0, own.min())
-    share = means / means.sum(axis=0)
-    pooled = common + ((own - common)[:, None] * share**2).sum(axis=0, keepdims=True)
-    total, expected = counts.sum(axis=0, keepdims=True), means.sum(axis=0, keepdims=True)
-    hypotheses = [_Hypothesis(list(range(n)), total, expected, pooled)]
-    for c in range(n if n > 1 else 0):
-        weight = (use / (1 + (own - common)[:, None] * means))[np.arange(n) != c]
-        seen, due = (
-            1 + common * (np.delete(v, c, 0) * weight).sum(axis=0) for v in (counts, means)
-        )
-        dispersion = np.maximum(own[c] - common + common / seen, 1e-3)
-        hypotheses.append(_Hypothesis([c], counts[[c]], means[[c]] * seen / due, dispersion[None]))
-    return hypotheses
-
-
-def _scan(window: Window, rule: _Rule) -> list[tuple[Any, ...]]:
-    """Find a window's blocks, refit the background without them, and repeat until they hold.
-
-    The first round is lenient, since a large block inflates the background and its dispersion.
-    """
-    use, rows, before = np.ones(window.counts.shape, bool), [], None
-    for turn in range(_ROUNDS):
-        hypotheses, taken = _hypotheses(window, use), np.zeros(len(window.i), bool)
-        use, rows = np.ones_like(use), []
-        candidates = _candidates(window, hypotheses, rule.threshold * (1 if turn else 0.5))
-        for rank, (total, edges, which) in enumerate(candidates):
-            inside, hypothesis = _inside(window, *edges), hypotheses[which]
-            new = inside & ~taken
-            if new.sum() < inside.sum():  # what is left of it must pass on its own
-                total = max(hypothesis.scores(fold)[new].sum() for fold in _FOLDS)
-            if total < rule.threshold * (1 if turn else 0.5) or 2 * new.sum() <= inside.sum():
-                continue
-            if turn == rank == 0 or _is_sharp_and_even(window, hypothesis, edges, taken, rule):
-                taken |= inside
-                use[hypothesis.raised] &= ~inside
-                name = "all" if which == 0 else rule.conditions[which - 1]
-                fold, pvalue = np.exp(hypothesis.level(new)[0]), np.exp(rule.log_tests - total)
-                place = [edge + window.first for edge in edges]
-                rows.append((*place, name, int(inside.sum()), fold, min(pvalue, 1.0)))
-        if not rows or (turn and np.array_equal(use, before)):
-            break
-        before = use
-    return rows
-
-
-def _candidates(
-    window: Window, hypotheses: list[_Hypothesis], floor: float
-) -> list[tuple[float, tuple[int, ...], int]]:
-    """Return the best rectangle from each row, under each hypothesis and fold, best first."""
-    best: dict[tuple[int, ...], tuple[float, int]] = {}
-    for which, hypothesis in enumerate(hypotheses):
-        for fold in _FOLDS:
-            table = kernels.summed_area(window.square(hypothesis.scores(fold)))
-            totals, edges = np.zeros(window.size), np.zeros((window.size, 4), np.int64)
-            kernels.best_rectangles(table, _HEIGHTS, floor / 2, totals, edges)
-            passed = totals > floor
-            for total, (a, b, c, d) in zip(totals[passed], edges[passed].tolist(), strict=True):
-                key = min((a, b, c, d), (c, d, a, b))
-                best[key] = max(best.get(key, (0.0, 0)), (total, which))
-    return sorted(((total, key, which) for key, (total, which) in best.items()), reverse=True)
-
-
-def _inside(window: Window, a: int, b: int, c: int, d: int) -> Array:
-    rows, columns = np.zeros((2, window.size), bool)
-    rows[max(a, 0) : max(b + 1, 0)] = columns[max(c, 0) : max(d + 1, 0)] = True
-    return (rows[window.i] & columns[window.j]) | (rows[window.j] & columns[window.i])
-
-
-def _is_sharp_and_even(
-    window: Window, hypothesis: _Hypothesis, edges: tuple[int, ...], taken: Array, rule: _Rule
-) -> bool:
-    """Say whether contacts step down by `min_fold` at each side, and stay up along the block."""
-    a, b, c, d = edges if edges[1] - edges[0] <= edges[3] - edges[2] else (*edges[2:], *edges[:2])
-    if d - c + 1 < rule.min_length:
-        return False
-    inside, step = _inside(window, a, b, c, d), np.log(rule.min_fold)
-    sides = [
-        ((a, a, c, d), (a - 1, a - 1, c, d)),
-        ((b, b, c, d), (b + 1, b + 1, c, d)),
-        ((a, b, c, c), (a, b, c - 1, c - 1)),
-        ((a, b, d, d), (a, b, d + 1, d + 1)),
-    ]
-    pairs = [(_inside(window, *rim), _inside(window, *flank) & ~inside) for rim, flank in sides]
-    flanks = np.any([flank for _, flank in pairs], axis=0)
-    for third in np.array_split(np.arange(c, d + 1), min(3, d - c + 1)):
-        pairs.append((_inside(window, a, b, third[0], third[-1]), flanks))
-    for within, without in [*pairs, (inside, flanks)]:
-        if (within & ~taken).any() and (without & ~taken).any():
-            (high, v1), (low, v2) = (hypothesis.level(part & ~taken) for part in (within, without))
-            if high - low + (1 if within is inside else 2.5) * np.sqrt(v1 + v2) < step:
-                return False
-    return True

@@ -114,7 +114,7 @@ class Contacts(Result):
         n = len(self.bins)
         return self._pooled.products(1.0 - self.mask.bins, np.arange(n) + 1, np.full(n, n)) > 0
 
-    @property
+    @cached_property
     def _members(self) -> dict[str, Array]:
         """The places of each condition's replicates."""
         return {name: np.flatnonzero(self.conditions == name) for name in self.conditions.unique()}

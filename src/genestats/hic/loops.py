@@ -231,7 +231,7 @@ def _count(chunk: tuple[int, int, Block], search: _Search) -> pd.DataFrame:
 def _qvalues(histogram: pd.DataFrame, dispersion: float, tail: str) -> pd.DataFrame:
     family = ["kernel", "stratum"]
     tests = histogram.groupby([*family, "count"], as_index=False)["n"].sum()
-    mean = 2 ** (tests["stratum"] / _STRATA_PER_DOUBLING)
+    mean = (2 ** (tests["stratum"] / _STRATA_PER_DOUBLING)).round(3)  # rounded as in cooltools
     least = tests["count"] + (tail == "strict")
     if dispersion:
         pvalue = special.betainc(least, 1 / dispersion, 1 - 1 / (1 + dispersion * mean))
