@@ -114,11 +114,23 @@ def limits_at(root: Any, estimate: Any, limits: Array) -> tuple[Array, Array]:
     if np.max(root) > ROOTS[-1] + 1e-9:
         raise InputError(f"level can be at most {LEVELS[-1]} for a profile interval.")
     knots = np.r_[0, ROOTS]
-    weights = np.array([np.interp(root, knots, row) for row in np.eye(len(knots))])
-    centre = np.asarray(estimate, float)[..., None]
-    lower, upper = (np.concatenate([centre, side], -1) for side in np.split(limits, 2, axis=-1))
-    # With no estimate the curve is level, and the interval is the whole range at any level.
-    return tuple(np.where(np.isnan(e), e[..., -1:], e) @ weights for e in (lower, upper))
+    at = np.clip(np.searchsorted(knots, root) - 1, 0, len(knots) - 2)
+    third = np.where(at > 0, at - 1, 2)
+    a, b, c = knots[at], knots[at + 1], knots[third]
+
+    def end(side: Array) -> Array:
+        """Interpolate by a parabola, kept between the two nearest stored ends."""
+        # With no estimate the curve is level, and the interval is the whole range at any level.
+        centre = np.where(np.isnan(estimate), side[..., -1], estimate)
+        ends = np.concatenate([centre[..., None], side], axis=-1)
+        x, y, z = ends[..., at], ends[..., at + 1], ends[..., third]
+        slope = (y - x) / (b - a)
+        bend = ((z - y) / (c - b) - slope) / (c - a)
+        value = y + (root - b) * (slope + (root - a) * bend)
+        return np.clip(value, np.minimum(x, y), np.maximum(x, y))
+
+    lower, upper = np.split(limits, 2, axis=-1)
+    return end(lower), end(upper)
 
 
 def _next_points(grid: Grid, codes: Array, values: Array, used: Array) -> tuple[Array, Array]:

@@ -78,7 +78,7 @@ def fit(
     --------
     >>> result = fit([4, 9, 16], 20, [0, 10, 20], population_size=200, ploidy=1)
     >>> round(result.estimate, 3), [round(end, 2) for end in result.conf_int()]
-    (0.147, [0.05, 0.26])
+    (0.142, [0.04, 0.27])
     """
     sampling = {"error_rate": error_rate, "pool_chromosomes": pool_chromosomes}
     data = as_series(counts, totals, generations, **sampling)

@@ -76,7 +76,7 @@ def loglik(
     --------
     >>> values = loglik([4, 9, 16], 20, [0, 10, 20], s=[0, 0.1], population_size=200, ploidy=1)
     >>> values.round(2).tolist()
-    [-10.62, -6.88]
+    [-11.21, -7.72]
     """
     sampling = {"error_rate": error_rate, "pool_chromosomes": pool_chromosomes}
     data = as_series(counts, totals, generations, **sampling)

@@ -90,7 +90,7 @@ def estimate_population_size(
     Examples
     --------
     >>> from genestats.selection import simulate
-    >>> design = {"generations": [0, 10, 20], "totals": 100, "n_loci": 500}
+    >>> design = {"generations": [0, 10, 20], "totals": 100, "n_loci": 2000}
     >>> data = simulate(s=0, population_size=300, ploidy=2, **design)
     >>> lower, upper = estimate_population_size(data, ploidy=2).conf_int()
     >>> lower < 300 < upper

@@ -13,7 +13,6 @@ from genestats.core.checks import (
     check_choice,
     check_columns,
     check_unique,
-    counted,
     listing,
 )
 from genestats.core.errors import InputError

@@ -52,7 +52,7 @@ def read_counts(
 
     Examples
     --------
-    >>> frame = pd.DataFrame({"locus": ["a", "b"], "k_0": [3, 5], "k_20": [9, 4]})
+    >>> frame = pd.DataFrame({"variant_id": ["a", "b"], "k_0": [3, 5], "k_20": [9, 4]})
     >>> read_counts(frame, total=10)
     TimeSeries of 2 loci in 2 samples, from generation 0 to 20
     """

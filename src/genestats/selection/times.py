@@ -126,10 +126,12 @@ def sizes_by_generation(population_size: Any, start: int, last: int) -> Array:
     """
     generations = np.arange(start, last + 1)
     if isinstance(population_size, Mapping):
-        population_size = pd.Series(population_size).sort_index()
-        begins = population_size.index.to_numpy()
-        ends = np.r_[begins[1:] - 1, np.max(begins, initial=last)]
-        population_size = pd.DataFrame({"gen_start": begins, "gen_end": ends, "N": population_size})
+        keys = as_floats(list(population_size), "The generations of population_size", ndim=1)
+        sizes = as_floats(list(population_size.values()), "population_size", ndim=1)
+        begins = np.sort(keys)
+        ends = np.r_[begins, np.max(begins, initial=last) + 1][1:] - 1
+        epochs = {"gen_start": begins, "gen_end": ends, "N": sizes[keys.argsort()]}
+        population_size = pd.DataFrame(epochs)
     if isinstance(population_size, pd.DataFrame | Table):
         starts, ends, sizes = read_size_schedule(population_size).frame.to_numpy().T
         epoch = np.searchsorted(starts, generations, side="right") - 1
