@@ -34,7 +34,8 @@ def effects(setting, n, methods, *, utility=False, **model):
     for seed in range(RUNS):
         frame = gs.causal.simulate(n, rng=seed, **model)
         options = {"treatment": "treated", "covariates": TERMS}
-        crude = gs.stats.fit_glm("benefit ~ treated", frame.dropna(), covariance="robust")
+        seen = frame.dropna().assign(one=1)
+        crude = gs.stats.fit_glm(seen["benefit"], seen[["one", "treated"]], covariance="robust")
         fits["Naive: difference among the assessed"].append(numbers(crude.contrast("treated")))
         for method in methods:
             try:

@@ -10,30 +10,49 @@ from benchmarks import harness
 from genestats.core.results import critical_value, wald_pvalue
 
 RUNS = 1000
+EFFECT = 0.3
+OUTCOMES = {"trait": "Trait", "case": "Log odds", "null": "Trait without an effect"}
 
 
-def associations(setting, outcome, family, n, n_panel, effect):
+def analyses(calibration, cohort, outcome, family):
+    """Yield each method's estimate for the segment, and its standard error."""
+    options = {"outcome": outcome, "covariates": "ancestry", "family": family}
+    fit = gs.structural.associate(calibration, cohort, **options)
+    yield "Calibrated", fit.estimate["segment"], fit.se["segment"]
+    yield (
+        "Calibrated, dosage taken as exact",
+        fit.estimate["segment"],
+        fit.se_fixed_dosage["segment"],
+    )
+    groups, dosage = pd.get_dummies(cohort["ancestry"]).to_numpy(), calibration.dosage.to_numpy()
+    for name, terms in {
+        "Naive: ridge dosage as shown, taken as exact": dosage,
+        "Naive: hard calls, no outer orientation": dosage[:, :1].round(),
+    }.items():
+        plain = gs.stats.fit_glm(cohort[outcome], np.hstack([terms, groups]), family=family)
+        yield name, plain.estimate.iloc[0], plain.se.iloc[0]
+
+
+def associations(n, n_panel, outcomes):
     fits = defaultdict(list)
     for seed in range(RUNS):
-        cohort, tags = gs.structural.simulate(n, n_panel=n_panel, segment_effect=effect, rng=seed)
-        measured = {name: cohort[f"measured_{name}"] for name in ("segment", "outer")}
-        calibration = gs.structural.calibrate_nested(tags, **measured, ancestry=cohort["ancestry"])
-        options = {"outcome": outcome, "covariates": "ancestry", "family": family}
-        fit = gs.structural.associate(calibration, cohort, **options).to_frame().loc["segment"]
-        fits["Calibrated"].append((fit["estimate"], fit["se"]))
-        frame = cohort[[outcome, "ancestry"]].join(calibration.dosage)
-        for name, terms in {
-            "Naive: dosage taken as exact": "segment + outer",
-            "Naive: hard calls, no outer orientation": "np.round(segment)",
-        }.items():
-            plain = gs.stats.fit_glm(f"{outcome} ~ {terms} + ancestry", frame, family=family)
-            fits[name].append((plain.estimate.iloc[1], plain.se.iloc[1]))
+        cohort, tags = gs.structural.simulate(n, n_panel=n_panel, segment_effect=EFFECT, rng=seed)
+        cohort["null"] = cohort["trait"] - EFFECT * cohort["segment"]
+        measured = cohort[["measured_segment", "measured_outer"]].set_axis(
+            ["segment", "outer"], axis=1
+        )
+        calibration = gs.structural.calibrate_dosage(tags, measured, ancestry=cohort["ancestry"])
+        for outcome in outcomes:
+            family = "binomial" if outcome == "case" else "gaussian"
+            for method, *numbers in analyses(calibration, cohort, outcome, family):
+                fits[outcome, method].append(numbers)
     rows = []
-    for method, own in fits.items():
+    for (outcome, method), own in fits.items():
         estimate, se = np.transpose(own)
         ends = estimate - critical_value(0.95) * se, estimate + critical_value(0.95) * se
-        null = wald_pvalue(estimate, se) if effect == 0 else None
-        rows.append(harness.accuracy(setting, method, estimate, effect, *ends, null))
+        truth, null = (0, wald_pvalue(estimate, se)) if outcome == "null" else (EFFECT, None)
+        setting = f"{OUTCOMES[outcome]}, {n:,} samples, panel of {n_panel}"
+        rows.append(harness.accuracy(setting, method, estimate, truth, *ends, null))
     return rows
 
 
@@ -100,10 +119,7 @@ def gates():
 
 def main():
     harness.one_thread()
-    rows = associations("Trait, 2,000 samples, panel 500", "trait", "gaussian", 2000, 500, 0.3)
-    rows += associations("Trait, 8,000 samples, panel 300", "trait", "gaussian", 8000, 300, 0.3)
-    rows += associations("Log odds, 2,000 samples, panel 500", "case", "binomial", 2000, 500, 0.3)
-    rows += associations("Trait, no effect", "trait", "gaussian", 2000, 500, 0.0)
+    rows = associations(2000, 500, OUTCOMES) + associations(6000, 300, ["trait"])
     notes = """Associations are per copy of a nested segment, with an outer orientation that has an
     effect of its own, three ancestries and 24 tags."""
     harness.publish("calibration", "structural", rows + tumours() + gates(), notes)

@@ -72,17 +72,38 @@ def test_the_calibrations_share_of_the_error_matches_differencing():
     pulls = []
     for sample in measured.index:
         nudged = calibrate_dosage(tags, measured + 1e-6 * (measured.index == sample))
-        slope = associate(nudged, data, outcome="y", weights=weights).estimate["segment"]
+        slope = associate(nudged, data, outcome="y", weights=weights, recalibrate=False).estimate[
+            "segment"
+        ]
         pulls.append((slope - 0.7) / 1e-6 * (measured - fit.held_out["segment"])[sample])
-    result = associate(fit, data, outcome="y", weights=weights)
+    result = associate(fit, data, outcome="y", weights=weights, recalibrate=False)
     assert result.se["segment"] == pytest.approx(np.linalg.norm(pulls), rel=1e-3)
     assert result.se_fixed_dosage["segment"] < 1e-10
+
+
+def test_recalibration_undoes_shrinkage_and_counts_the_panel():
+    fits = []
+    for seed in range(25):
+        cohort, tags = simulate(1200, n_panel=200, n_markers=8, rng=seed)
+        exact = pd.DataFrame({"y": cohort.segment - cohort.outer, "ancestry": cohort.ancestry})
+        fit, options = nested(cohort, tags), {"outcome": "y", "covariates": "ancestry"}
+        both = [associate(fit, exact, recalibrate=choice, **options) for choice in (True, False)]
+        fits.append([value["segment"] for one in both for value in (one.estimate, one.se)])
+    rescaled, se, as_shown, _ = np.transpose(fits)
+    assert abs(rescaled.mean() - 1) < 0.04 < as_shown.mean() - 1
+    assert se.mean() == pytest.approx(rescaled.std(ddof=1), rel=0.35)
 
 
 def test_with_a_fixed_dosage_the_error_is_the_jackknifes():
     fit, weights = nested(), COHORT["age"]
     ours = associate(
-        fit, COHORT, outcome="case", covariates="age", family="binomial", weights="age"
+        fit,
+        COHORT,
+        outcome="case",
+        covariates="age",
+        family="binomial",
+        weights="age",
+        recalibrate=False,
     )
     frame = COHORT[["case", "age"]].join(fit.dosage)
     options = {"family": "binomial", "weights": weights, "covariance": "jackknife"}

@@ -4,13 +4,11 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from genestats.causal._engine import Predictions, Problem
+from genestats.causal._inputs import PREDICTIONS, Matrices
 from genestats.core.checks import Array, check_choice
 from genestats.core.errors import EstimationError, InputError
-
-ROLES = ("treatment", "assessment", "outcome")
 
 
 def assign_folds(treated: Array, clusters: Array, n_folds: int, rng: np.random.Generator) -> Array:
@@ -26,20 +24,24 @@ def assign_folds(treated: Array, clusters: Array, n_folds: int, rng: np.random.G
 def cross_fit(
     problem: Problem,
     learner: Any,
-    features: Mapping[str, tuple[pd.DataFrame, dict[str, pd.DataFrame]]],
+    matrices: Matrices,
+    formulas: Mapping[str, str | None],
     folds: Array,
     rng: np.random.Generator,
 ) -> Predictions:
     """Predict each fold from the others. A model without a learner stays a regression.
 
-    `features` holds, by model, the matrix to learn from and the matrices to predict at.
+    A learner sees its model's terms as they are written.
     """
-    learners = learner if isinstance(learner, Mapping) else dict.fromkeys(ROLES, learner)
+    learners = learner if isinstance(learner, Mapping) else dict.fromkeys(PREDICTIONS, learner)
     for name in learners:
-        check_choice(name, ROLES, "A key of learner")
+        check_choice(name, PREDICTIONS, "A key of learner")
     predictions = dict(problem.known)
     for name, model in problem.models.items():
         predictions |= {key: np.empty((len(folds), 1)) for key in model.at}
+        if name in learners:
+            matrix = matrices.design(formulas[name])
+            at = {k: matrices.design(formulas[name], arm) for k, arm in PREDICTIONS[name].items()}
         for fold in range(folds.max() + 1):
             held = folds == fold
             train = ~held & ((problem.assessed == 1) | (name != "outcome"))
@@ -49,7 +51,6 @@ def cross_fit(
             if np.ptp(response) == 0:
                 values = dict.fromkeys(model.at, response[0])
             elif name in learners:
-                matrix, at = features[name]
                 binary = model.family == "binomial"
                 predict = _learn(learners[name], matrix.to_numpy()[train], response, binary, rng)
                 values = {key: predict(x.to_numpy()[held]) for key, x in at.items()}

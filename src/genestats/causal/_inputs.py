@@ -1,6 +1,6 @@
 """From a frame and formulas to the checked arrays of a `Problem`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,11 @@ from genestats.core.findings import Finding, Findings
 from genestats.stats.design import evaluate_formula, orthonormalise
 
 Terms = str | Sequence[str]
+PREDICTIONS: dict[str, dict[str, int | None]] = {  # by model: what it predicts, under which arm
+    "treatment": {"propensity": None},
+    "assessment": {"assessed": None},
+    "outcome": {"if_treated": 1, "if_control": 0},
+}
 
 
 def as_formula(terms: Terms, frame: pd.DataFrame) -> str:
@@ -79,38 +84,55 @@ def outcomes(frame: pd.DataFrame, outcome: str, assessed: str | None) -> tuple[A
     return np.where(seen, y, 0.0), seen.astype(float)
 
 
-def build(
-    formula: str, frame: pd.DataFrame, response: Array, key: str, treatment: str | None = None
-) -> tuple[Model, Findings]:
-    """Return a regression on an orthonormal basis; with `treatment`, it predicts under each arm."""
-    design, specification = evaluate_formula(formula, frame)
-    matrix = as_floats(design, f"The model '{formula}'")
-    kept, to_basis, findings = orthonormalise(matrix, design.columns)
-    transform = np.zeros((matrix.shape[1], len(kept)))
-    transform[kept] = to_basis
-    basis = matrix @ transform
-    family = "binomial" if np.isin(response, (0, 1)).all() else "gaussian"
-    if treatment is None:
-        return Model(basis, response, family, {key: basis}), findings
-    del design, matrix
-    at = {
-        name: evaluate_formula(specification, frame.assign(**{treatment: arm}))[0].to_numpy()
-        @ transform
-        for name, arm in (("if_treated", 1), ("if_control", 0))
-    }
-    if np.allclose(at["if_treated"], at["if_control"], rtol=0, atol=1e-12):
-        raise EstimationError(
-            f"The outcome model '{formula}' does not depend on '{treatment}': add that term, "
-            "and remove any covariate that fixes the arm."
-        )
-    return Model(basis, response, family, at), findings
+class Matrices:
+    """The models' matrices, each built once. The formula None is the covariates plus treatment."""
+
+    def __init__(self, frame: pd.DataFrame, treatment: str, covariates: str) -> None:
+        self.frame, self.treatment, self.covariates = frame, treatment, covariates
+        self.findings = Findings()
+        self._built: dict[str, tuple[pd.DataFrame, Any]] = {}
+        self._bases: dict[str | None, tuple[Array, Array]] = {}
+
+    def design(self, formula: str | None, arm: int | None = None) -> pd.DataFrame:
+        """Return a formula's terms as observed, or with everyone in one arm."""
+        column = self.frame[self.treatment].to_numpy() if arm is None else arm
+        if formula is None:
+            return self.design(self.covariates).assign(**{self.treatment: 1.0 * column})
+        if formula not in self._built:
+            self._built[formula] = evaluate_formula(formula, self.frame)
+            as_floats(self._built[formula][0], f"The model '{formula}'")
+        observed, specification = self._built[formula]
+        if arm is None:
+            return observed
+        return evaluate_formula(specification, self.frame.assign(**{self.treatment: arm}))[0]
+
+    def model(self, formula: str | None, response: Array, at: Mapping[str, int | None]) -> Model:
+        """Return a regression on an orthonormal basis, which predicts under the arms `at`."""
+        if formula not in self._bases:
+            design = self.design(formula)
+            kept, to_basis, noticed = orthonormalise(design.to_numpy(), design.columns)
+            transform = np.zeros((design.shape[1], len(kept)))
+            transform[kept] = to_basis
+            self._bases[formula] = design.to_numpy() @ transform, transform
+            self.findings += noticed
+        basis, transform = self._bases[formula]
+        under = {
+            key: basis if arm is None else self.design(formula, arm).to_numpy() @ transform
+            for key, arm in at.items()
+        }
+        if len(under) == 2 and np.array_equal(*under.values()):
+            raise EstimationError(
+                f"The outcome model does not depend on '{self.treatment}': add that term, and "
+                "remove any covariate that fixes the arm."
+            )
+        family = "binomial" if np.isin(response, (0, 1)).all() else "gaussian"
+        return Model(basis, response, family, under)
 
 
 def stop_unless_fitted(predictions: dict[str, Array], findings: Sequence[Finding]) -> None:
     """Raise if a model has no predictions."""
-    models = {"propensity": "treatment", "assessed": "assessment", "if_treated": "outcome"}
-    for key, name in models.items():
-        if key in predictions and not np.isfinite(predictions[key]).all():
+    for name, keys in PREDICTIONS.items():
+        if not all(np.isfinite(predictions.get(key, 0.0)).all() for key in keys):
             notes = " ".join(finding.message for finding in findings if finding.doubtful)
             raise EstimationError(
                 f"The {name} model cannot be fitted: it has too many terms for its rows, or a "

@@ -65,9 +65,10 @@ class Balance(Result):
     def plot_overlap(self, ax: Axes | None = None) -> Axes:
         """Draw the propensities of the treated above the axis, and of the controls below it."""
         ax, edges = axes(ax), np.linspace(0, 1, 41)
-        for arm, sign, colour, label in zip(
-            (1, 0), (1, -1), (BLUE, GREY), self.effective_n.index, strict=True
-        ):
+        labels = list(self.effective_n.index)
+        if {str(label) for label in labels} in ({"0", "1"}, {"0.0", "1.0"}, {"False", "True"}):
+            labels = ["treated", "control"]
+        for arm, sign, colour, label in zip((1, 0), (1, -1), (BLUE, GREY), labels, strict=True):
             counts = np.histogram(self.propensity[self._treated == arm], edges)[0]
             ax.stairs(sign * counts, edges, fill=True, color=colour, label=literal(label))
         ax.yaxis.set_major_formatter(lambda count, _: f"{abs(count):g}")

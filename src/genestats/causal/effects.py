@@ -10,7 +10,7 @@ from genestats.causal import _inputs as inputs
 from genestats.causal import diagnostics
 from genestats.causal._crossfit import assign_folds, cross_fit
 from genestats.causal._engine import Predictions, Problem, bootstrap_chunk, influence
-from genestats.causal._inputs import Terms
+from genestats.causal._inputs import PREDICTIONS, Matrices, Terms
 from genestats.causal.results import Effect, Uncertainty
 from genestats.core.batch import run_chunks
 from genestats.core.checks import (
@@ -25,8 +25,8 @@ from genestats.core.checks import (
     listing,
 )
 from genestats.core.errors import EstimationError, InputError
-from genestats.core.findings import Finding, Findings, notice
-from genestats.stats.design import Design, design_matrix, evaluate_formula
+from genestats.core.findings import Finding, notice
+from genestats.stats.design import Design
 
 METHODS = {
     "ipw": "normalised inverse-probability weighting",
@@ -126,16 +126,16 @@ def effect(
     a, labels = inputs.arms(data[treatment], treated)
     y, seen = inputs.outcomes(data, outcome, assessed)
     base = inputs.as_formula(covariates, data)
-    if wrong := {treatment, outcome} & set(inputs.variables(base, data)):
+    used = inputs.variables(base, data)
+    if wrong := {treatment, outcome} & set(used):
         raise InputError(f"covariates must not include {listing(wrong)}: they come before both.")
-    formulas, default = {}, f"{inputs.quoted(treatment)} + {base}"
-    if propensity is None:
-        formulas["treatment"] = base
+    formulas: dict[str, str | None] = {"treatment": base} if propensity is None else {}
     if not seen.all() and (method != "standardisation" or assessment_model):
-        formulas["assessment"] = assessment_model or default
+        formulas["assessment"] = assessment_model
     if method != "ipw":
-        formulas["outcome"] = outcome_model or default
-    used = [name for f in (base, *formulas.values()) for name in inputs.variables(f, data)]
+        formulas["outcome"] = outcome_model
+    for formula in filter(None, (assessment_model, outcome_model)):
+        used += inputs.variables(formula, data)
     if outcome in used:
         raise InputError(f"The outcome '{outcome}' cannot be a term of a model.")
     frame = data[list(dict.fromkeys(used))].assign(**{treatment: a.astype(int)})
@@ -144,7 +144,8 @@ def effect(
         known["propensity"] = as_fractions(data[propensity], f"'{propensity}'")[:, None]
     problem = Problem(method, population, a, seen, y, {}, known)
     _check_arms(problem, labels, outcome)
-    problem, findings = _with_models(problem, formulas, frame, treatment)
+    matrices = Matrices(frame, treatment, base)
+    problem, findings = _with_models(problem, formulas, matrices), matrices.findings
 
     described = {"treated": "the treated", "overlap": "the overlap population"}.get(
         population, population
@@ -157,8 +158,7 @@ def effect(
             predictions = problem.predict(np.ones((len(frame), 1)))
         else:
             folds = assign_folds(problem.treated, _units(frame, units)[0], n_folds, random)
-            features = _features(formulas, problem, frame, treatment)
-            predictions = cross_fit(problem, learner, features, folds, random)
+            predictions = cross_fit(problem, learner, matrices, formulas, folds, random)
         inputs.stop_unless_fitted(predictions, findings)
         return predictions
 
@@ -171,12 +171,12 @@ def effect(
         known = {key: values[keep] for key, values in known.items()}
         problem = Problem(method, population, a[keep], seen[keep], y[keep], {}, known)
         _check_arms(problem, labels, outcome)
-        problem, noticed = _with_models(problem, formulas, frame, treatment)
-        findings += noticed
+        matrices = Matrices(frame, treatment, base)
+        problem, findings = _with_models(problem, formulas, matrices), findings + matrices.findings
         predictions = predict()
     findings += _diagnose(problem, predictions, frame.index, outcome)
     balance = diagnostics.balance(
-        design_matrix(base, frame),
+        matrices.design(base),
         problem.treated,
         labels,
         predictions["propensity"][:, 0],
@@ -251,18 +251,16 @@ def _check_arms(problem: Problem, labels: tuple[str, str], outcome: str) -> None
             )
 
 
-def _with_models(
-    problem: Problem, formulas: dict[str, str], frame: pd.DataFrame, treatment: str
-) -> tuple[Problem, Findings]:
+def _with_models(problem: Problem, formulas: dict[str, str | None], matrices: Matrices) -> Problem:
     responses = {
-        "treatment": (problem.treated, "propensity", None),
-        "assessment": (problem.assessed, "assessed", None),
-        "outcome": (problem.outcome, "", treatment),
+        "treatment": problem.treated,
+        "assessment": problem.assessed,
+        "outcome": problem.outcome,
     }
-    models, findings = {}, Findings()
-    for name, formula in formulas.items():
-        models[name], noticed = inputs.build(formula, frame, *responses[name])
-        findings += noticed
+    models = {
+        name: matrices.model(formula, responses[name], PREDICTIONS[name])
+        for name, formula in formulas.items()
+    }
     if "outcome" in models and not problem.assessed.all():
         basis = models["outcome"].matrix
         if np.linalg.eigvalsh((basis.T * problem.assessed) @ basis)[0] < 1e-12:
@@ -270,22 +268,7 @@ def _with_models(
                 "The assessed rows do not identify the outcome model: some level of a covariate "
                 "was never assessed. Merge it with another, or restrict the population."
             )
-    return replace(problem, models=models), findings
-
-
-def _features(
-    formulas: dict[str, str], problem: Problem, frame: pd.DataFrame, treatment: str
-) -> dict[str, tuple[pd.DataFrame, dict[str, pd.DataFrame]]]:
-    """Return each model's terms as they are written, which is how a learner should see them."""
-    features = {}
-    for name, formula in formulas.items():
-        matrix, specification = evaluate_formula(formula, frame)
-        at = dict.fromkeys(problem.models[name].at, matrix)
-        if name == "outcome":
-            for key, arm in zip(list(at), (1, 0), strict=True):
-                at[key] = evaluate_formula(specification, frame.assign(**{treatment: arm}))[0]
-        features[name] = matrix, at
-    return features
+    return replace(problem, models=models)
 
 
 def _units(frame: pd.DataFrame, clusters: pd.Series | None) -> tuple[Array, pd.Index]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -106,7 +107,7 @@ def solve(
         segment=reliable["copy_index"],
         outer=2 * reliable["bp_alt_fraction"],
         ancestry=cohort["ancestry_group"] if study.repairs("ancestry") else None,
-        blocks=None if study.alternative else blocks,
+        blocks=blocks,
     )
     r2 = calibration.accuracy.loc["segment", "r2"]
     study.decide(
@@ -119,6 +120,7 @@ def solve(
     )
 
     variants = ["segment", "outer"] if study.repairs("orientation") else ["segment"]
+    model: dict[str, Any] = {"variants": variants, "recalibrate": study.alternative}
     cells = study.table("sampling_design", *CELL, FRACTION)
     sampling = stats.sampling_weights(cohort, cells, by=[role.name for role in CELL])
     weights = sampling.weights if study.repairs("sampling") else None
@@ -129,7 +131,7 @@ def solve(
         covariates=risk_covariates,
         family="binomial",
         weights=weights,
-        variants=variants,
+        **model,
     )
     share = (cohort["case"] * sampling.weights).sum() / sampling.weights.sum()
     study.decide(
@@ -161,7 +163,7 @@ def solve(
         by="gene_id",
         covariates=expression_covariates,
         min_samples=min_samples,
-        variants=variants,
+        **model,
     )
     expression = replace(genes.fits[genes.best].variant("segment"), scale="log fold change")
     doubts = []
@@ -214,7 +216,8 @@ CASE = Case(
     method=(
         "Ridge calibration of each dosage on the marker block that tags it, within ancestry; then "
         "a logistic regression weighted by the inverse sampling fractions, and least squares for "
-        "each gene. Intervals include the uncertainty of the calibration."
+        "each gene. Intervals include the uncertainty of the calibration, but not the dosages' "
+        "shrinkage, which makes effects somewhat too large."
     ),
     solve=solve,
     repairs={
@@ -224,6 +227,6 @@ CASE = Case(
         "sampling": "Weight by the sampling design",
         "libraries": "Remove shallow and multimapping expression measurements",
     },
-    alternative="Both dosages calibrated on all markers, without choosing blocks",
+    alternative="Dosages rescaled on held-out predictions, which undoes their shrinkage",
     simulate=simulate,
 )

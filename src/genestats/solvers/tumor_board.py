@@ -1,6 +1,7 @@
 """Benefit, toxicity and net utility of a targeted drug, in tumours that an SV has activated."""
 
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -178,13 +179,11 @@ def solve(
         target.therapy_class.notna()
     )
     terms = [*covariates, "reduced"] if study.repairs("confounding") else []
-    options = {"treatment": "treated", "treated": True, "covariates": terms}
-    options["method"] = "aipw" if study.alternative else "ipw"
+    method = "aipw" if study.alternative else "ipw"
+    effect = partial(causal.effect, target, treatment="treated", covariates=terms, method=method)
     model = None if study.repairs("assessment") else "treated"
-    benefit = causal.effect(
-        target, outcome="benefit16", assessed="assessed16", assessment_model=model, **options
-    )
-    toxicity = causal.effect(target, outcome="tox_stop_8wk", **options).arm("treated")
+    benefit = effect(outcome="benefit16", assessed="assessed16", assessment_model=model)
+    toxicity = effect(outcome="tox_stop_8wk").arm("treated")
     balance, points = benefit.balance, (100, "percentage points")
     largest = balance.differences.abs().max().fillna(0)
     study.decide(

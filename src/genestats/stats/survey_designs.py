@@ -146,6 +146,8 @@ class SurveyDesign(Result):
         ax, weights = axes(ax), self.weights[self.weights > 0]
         ax.hist(weights, np.geomspace(weights.min() / 1.1, weights.max() * 1.1, 40), color=BLUE)
         ax.set(xscale="log", xlabel="sampling weight", ylabel="rows")
+        ax.xaxis.set_major_formatter("{x:g}")
+        ax.tick_params(which="minor", labelbottom=False)
         return ax
 
     def _history(self, base: Array) -> list[Array]:

@@ -72,8 +72,9 @@ def sampling_weights(
     )
     findings = []
     if len(empty := labels[table["n"] == 0]):
+        example = " / ".join(map(str, cells.loc[table["n"].to_numpy() == 0, by].iloc[0]))
         message = (
-            f"No row matches {counted(len(empty), 'design cell')} such as {empty[0]}, so that "
+            f"No row matches {counted(len(empty), 'design cell')} such as '{example}', so that "
             "part of the population is not represented."
         )
         serious = len(empty) > 0.1 * len(labels)

@@ -26,6 +26,7 @@ from genestats.core.plotting import Axes, forest
 from genestats.core.results import Estimate, Result
 from genestats.stats import design_matrix, fit_glm
 from genestats.stats.design import align_rows
+from genestats.structural._propagation import as_shown, recalibrated
 from genestats.structural.calibration import DosageCalibration
 
 _SCALES = {"gaussian": "difference", "binomial": "log odds ratio", "poisson": "log rate ratio"}
@@ -92,6 +93,7 @@ def associate(
     family: str = "gaussian",
     weights: Any = None,
     variants: Sequence[str] | None = None,
+    recalibrate: bool = True,
 ) -> DosageAssociation:
     """Regress an outcome on calibrated dosages: regression calibration (Carroll and others 2006).
 
@@ -114,6 +116,10 @@ def associate(
         Sampling weights: a column name, or a value per row.
     variants
         The dosages to put in the model; by default all.
+    recalibrate
+        Rescale the dosages by regressing the panel's measurements on their held-out predictions.
+        Without this the dosages are used as shown, and their shrinkage and clipping inflate the
+        estimate.
 
     Examples
     --------
@@ -141,7 +147,8 @@ def associate(
     design = design_matrix(covariates, data)
     if clash := set(names) & set(design.columns):
         raise InputError(f"{listing(clash)} is both a dosage and a covariate: rename the column.")
-    design[names] = calibration.dosage[names].to_numpy()[at]
+    dosages = [(recalibrated if recalibrate else as_shown)(calibration, name) for name in names]
+    design[names] = np.column_stack([dosage.values[at] for dosage in dosages])
     fit = fit_glm(data[outcome], design, family=family, weights=w, covariance="quasi")
     beta = fit.estimate[names]
     if beta.isna().any() or not fit.df >= 1:
@@ -154,7 +161,11 @@ def associate(
     reach = matrix @ np.linalg.solve(triangle, np.linalg.inv(triangle)[-len(names) :].T)
     leverage = np.minimum((basis**2).sum(axis=1), _MAX_LEVERAGE)
     direct = reach * (w * (as_floats(data[outcome], outcome) - mean) / (1 - leverage))[:, None]
-    total = _through_calibration(calibration, at, -reach * root**2, beta)
+    sensitivity = np.zeros((len(calibration.dosage), len(names)))
+    sensitivity[at] = -reach * root**2  # of the estimates to each sample's linear predictor
+    total = np.sum(
+        [b * dosage.pull(sensitivity) for b, dosage in zip(beta, dosages, strict=True)], 0
+    )
     total[at] += direct
     return DosageAssociation(
         estimate=beta,
@@ -247,22 +258,3 @@ def _positions(calibration: DosageCalibration, data: pd.DataFrame, columns: list
             f"ids of the tags, such as {listing(calibration.dosage.index[:2])}, or leave them out."
         )
     return at
-
-
-def _through_calibration(
-    calibration: DosageCalibration, at: Array, per_unit: Array, beta: pd.Series
-) -> Array:
-    """Return each tagged sample's pull on the estimates by way of the calibration.
-
-    `per_unit` is the change in the estimates when a row's linear predictor rises by one.
-    """
-    tags, shape = calibration._tags.to_numpy(), (len(calibration.dosage), len(beta))
-    sensitivity, pull = np.zeros(shape), np.zeros(shape)
-    sensitivity[at] = per_unit
-    for part in calibration._parts:
-        if part.variant in beta.index:
-            dosage = calibration.dosage[part.variant].to_numpy()[part.rows]
-            free = part.rows[(dosage > 0) & (dosage < calibration._max_copies)]
-            markers = tags[np.ix_(free, part.markers)]
-            pull[part.panel] += beta[part.variant] * part.ridge.pull(markers, sensitivity[free])
-    return pull

@@ -140,8 +140,7 @@ def calibrate_dosage(
         A label for each sample of `tags`. Linkage differs between groups, and a pooled fit
         ignores that.
     markers
-        By variant, the markers to use. By default each uses all, which is what keeps correlated
-        variants apart in `associate`.
+        By variant, the markers to use. By default each uses all.
 
     Examples
     --------

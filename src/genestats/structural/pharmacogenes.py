@@ -86,7 +86,11 @@ class ActivityScores(Result):
         )
         ax.bar(list(order), sure, color=BLUE, label="certain")
         ax.bar(list(order), unsure, bottom=sure, color=ORANGE, label="uncertain")
-        ax.set(xlabel="activity score as called", ylabel="people")
+        ax.set(
+            xlabel="activity score as called",
+            ylabel="people",
+            ylim=(0, 1.05 * (sure + unsure).max()),
+        )
         ax.legend(frameon=False)
         return ax
 

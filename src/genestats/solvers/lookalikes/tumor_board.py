@@ -145,7 +145,9 @@ def _assays(rng: np.random.Generator, kind: Array, lineage: Array) -> dict[str, 
             "low_complexity_score": metric(repetitive, 0, rng.uniform(0.22, 0.47), 0.08, 0.9).round(
                 3
             ),
-            "homology_bp": metric(homologous, 0, rng.integers(12, 22), 6, 62).round().astype(int),
+            "homology_bp": metric(homologous, 0, int(rng.integers(12, 22)), 6, 62)
+            .round()
+            .astype(int),
             "split_molecule_count": split.astype(int),
             "molecule_depth": np.rint(
                 np.where(none, 90, split / np.maximum(fraction, 1e-3))
