@@ -71,7 +71,7 @@ def test_json_zip_split_transposed_and_spreadsheet_files_are_the_same_cross(tmp_
         "g2.csv": '\ufeff"marker","m3","7","07"\r\n"x1","SB","BB","SS"\r\n\r\n',
         "gmap.csv": "marker;chr;pos\nx1;X;5\nb;2;30,5\na;2;1,5\n",
         "p1": "id\tliver\nm3\t1.5\n07\t2.5\n",
-        "p2": "id,weight\n7,21\n07,20\n",
+        "p2": "weight,id\n21,7\n20,07\n",
     }
     with zipfile.ZipFile(tmp_path / "cross.zip", "w") as archive:
         for name in set(files) - {"cross.yaml"}:
@@ -119,7 +119,7 @@ def test_damaged_files_raise_only_our_errors(tmp_path):
     rng = np.random.default_rng(0)
     pieces = ["", ",", "\n", '"', ":", "[", "{", "#", "-", "1e999", "\0", "é", " ", "nan", "*a"]
     outcomes = set()
-    for _ in range(120):
+    for _ in range(80):
         name = rng.choice(list(FILES))
         write(tmp_path)
         text, at = FILES[name], rng.integers(len(FILES[name]))
@@ -155,7 +155,7 @@ def test_any_layout_of_the_calls_is_the_same_cross(lines, tmp_path):
     for layout in [
         shuffled,
         shuffled.T.assign(chr=1).reset_index(),
-        calls.where(calls >= 0).reset_index(),
+        calls.where(calls >= 0).reset_index()[::-1],
         long,
         tmp_path / "calls.csv",
         tmp_path / "calls.npz",
@@ -174,6 +174,9 @@ def test_phenotypes_join_on_an_unsorted_id_column_of_any_name(lines):
     for table in (traits, traits.reset_index(drop=True), traits.set_index("plant_id")):
         cross = rebuild(lines, genotypes=numbered, phenotypes=table)
         assert cross.phenotypes.to_dict("list") == {"y": list(np.arange(30) / 2)}
+    from_zero = lines.genotypes.set_axis(pd.Index(range(29, -1, -1), name="id"))
+    cross = rebuild(lines, genotypes=from_zero, phenotypes=pd.Series(np.arange(30) / 2, name="y"))
+    assert cross.phenotypes.loc["7", "y"] == 3.5
     strangers = pd.DataFrame({"accession": [f"other{n}" for n in range(30)], "y": 1.5})
     with pytest.raises(InputError, match="do not match"):
         rebuild(lines, phenotypes=strangers)

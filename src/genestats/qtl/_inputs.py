@@ -159,10 +159,7 @@ def _traits(frame: pd.DataFrame, findings: list[Finding]) -> pd.DataFrame:
     """Leave out columns of labels, but refuse a column of numbers with a stray word."""
     text = [name for name, column in frame.items() if column.dtype.kind not in "biuf"]
     for name in text:
-        cells = frame[name].dropna()
-        wrong = parse_numbers(as_labels(cells).tolist())[1]
-        if wrong.mean() < 0.5:
-            reject(wrong, cells, f"The trait '{name}'", "traits are numbers; leave it blank")
+        _refuse_stray_words(frame[name], f"The trait '{name}'")
     if len(text) == frame.shape[1]:
         raise InputError(f"phenotypes has no column of numbers, only {listing(text) or 'ids'}.")
     if text:
@@ -170,6 +167,13 @@ def _traits(frame: pd.DataFrame, findings: list[Finding]) -> pd.DataFrame:
         findings.append(notice("not_traits", message, "dropped", columns=text))
     frame = frame.drop(columns=text)
     return pd.DataFrame(as_floats(frame, "phenotypes", allow_nan=True), frame.index, frame.columns)
+
+
+def _refuse_stray_words(column: pd.Series, name: str) -> None:
+    cells = column.dropna()
+    wrong = parse_numbers(as_labels(cells).tolist())[1]
+    if wrong.sum() < len(wrong) / 2:
+        reject(wrong, cells, name, "the rest are numbers, so correct it or leave it blank")
 
 
 def _with_covariates(design: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
@@ -180,11 +184,13 @@ def _with_covariates(design: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
             columns[name] = as_floats(column, f"The covariate '{name}'", allow_nan=True)
             continue
         labels = as_labels(column)
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            _refuse_stray_words(column, f"The covariate '{name}'")
         levels = sorted(set(labels[column.notna()]))
         if len(levels) > max(column.count() / 2, 2):
             raise InputError(
                 f"The covariate '{name}' has {len(levels):,} different labels, such as "
-                f"{listing(levels[::-1], 3)}: correct any that should be numbers, or leave it out."
+                f"{listing(levels[::-1], 3)}: merge them into groups, or leave it out."
             )
         for level in levels[1:]:
             columns[f"{name}[T.{level}]"] = np.where(column.isna(), np.nan, labels == level)

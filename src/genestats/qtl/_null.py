@@ -34,7 +34,7 @@ class Whitened:
 
 @dataclass(frozen=True)
 class Null:
-    """The fits of one group of traits. With kinship, `vectors` or `triangle` transforms the rows."""
+    """The fits of a group of traits. With kinship, `vectors` or `triangle` transforms the rows."""
 
     rows: Array
     vectors: Array | None

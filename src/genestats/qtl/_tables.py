@@ -129,6 +129,7 @@ def by_individual(table: Any, ids: pd.Index, name: str, findings: list[Finding])
     """Return a row for each of `ids`, joined by id, with NaN for those that the table lacks."""
     if isinstance(table, Mapping) or np.ndim(table) not in (1, 2):
         raise InputError(f"{name} must be a table or a Series, with a row for each individual.")
+    was_pandas = isinstance(table, pd.Series | pd.DataFrame)
     if isinstance(table, pd.Series):
         table = table.to_frame(name if table.name is None else table.name)
     elif np.ndim(table) == 1:
@@ -136,19 +137,20 @@ def by_individual(table: Any, ids: pd.Index, name: str, findings: list[Finding])
     frame, attributes = pd.DataFrame(table), getattr(table, "attrs", {})
     check_unique(frame.columns, f"The columns of {name}")
     labels = as_labels(frame.index)
-    if unlabelled(frame.index) or not (frame.index.name or labels.isin(ids).all()):
+    if _anonymous(frame.index) or not (frame.index.name or labels.isin(ids).all()):
         column = column_holding(frame, ids)
         if column is None and unlabelled(frame.index):
             column = _id_column(frame, "source" in attributes)
         if column is not None:
             labels, frame = as_labels(frame[column]), frame.drop(columns=column)
-        elif unlabelled(frame.index):
+        elif unlabelled(frame.index) and not frame.index.name:
             if len(frame) != len(ids):
                 raise InputError(
                     f"{name} has {len(frame):,} rows and no ids, for {len(ids):,} individuals: "
                     "index it by id."
                 )
-            labels = ids
+            numbered = was_pandas and ids.isin(labels).all()
+            labels = labels if numbered else ids
     check_unique(labels, f"The ids of {name}")
     _check_overlap(labels, ids, name, findings)
     return typed(frame.set_axis(labels), attributes).reindex(ids)
@@ -173,12 +175,17 @@ def by_marker(source: Any, markers: pd.Index, name: str, findings: list[Finding]
         )
     if across >= max(down, inside):
         others = frame.loc[:, ~frame.columns.isin(markers)]
-        column = _id_column(others, "source" in source.attrs) if unlabelled(frame.index) else None
+        column = _id_column(others, "source" in source.attrs) if _anonymous(frame.index) else None
         frame = (frame if column is None else frame.set_index(column)).T
     elif inside > down:
         frame = _widen(frame, column, name) if _is_long(frame, column) else frame.set_index(column)
     frame = frame.set_axis(check_unique(as_labels(frame.index), f"The markers of {name}"))
     return frame.set_axis(check_unique(as_labels(frame.columns), f"The ids of {name}"), axis=1)
+
+
+def _anonymous(index: pd.Index) -> bool:
+    """Say whether these may be row numbers left over from sorting or filtering."""
+    return index.name is None and index.dtype.kind == "i"
 
 
 def _label(value: Any) -> str:

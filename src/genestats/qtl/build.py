@@ -11,7 +11,7 @@ from genestats.core.checks import as_positive, check_choice, counted, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.genetics.chromosomes import chromosome_name, chromosome_names, chromosome_order
-from genestats.io import Role, read_table
+from genestats.io import Role, Table, read_table
 from genestats.qtl import _individuals
 from genestats.qtl._calls import encode
 from genestats.qtl._emissions import MISSING
@@ -175,7 +175,7 @@ def _read_map(source: Any, columns: Mapping[str, str] | None, findings: list[Fin
     if isinstance(source, pd.DataFrame):
         text_index = not unlabelled(source.index) and source.index.dtype.kind == "O"
         source = source.rename_axis("marker") if text_index and not source.index.name else source
-    elif not isinstance(source, str) and not hasattr(source, "__fspath__"):
+    elif not isinstance(source, str | Table) and not hasattr(source, "__fspath__"):
         raise InputError(
             "markers must be a table or a file, with each marker's chrom and position."
         )

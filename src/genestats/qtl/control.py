@@ -16,14 +16,16 @@ from genestats.core.atomic import PathLike
 from genestats.core.checks import check_size, check_unique, listing
 from genestats.core.errors import FileFormatError
 from genestats.core.findings import Finding, Findings
+from genestats.io import Table
 from genestats.io.text import decode, existing_file, open_bytes
-from genestats.qtl._tables import parse_cells, typed
+from genestats.qtl._tables import named_like_id, parse_cells, typed
 from genestats.qtl.build import make_cross
 from genestats.qtl.cross import Cross
 from genestats.qtl.designs import get_design
 
 _CODES = {"0": "missing", "1": "AA", "2": "AB", "3": "BB", "4": "not BB", "5": "not AA"}
 _TWO_HOMOZYGOTES = {"0": "missing", "1": "AA", "2": "BB"}
+_LABEL_COLUMNS = ("id", "ind", "marker")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _MAX_MEMBER_BYTES = 4 << 30
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
@@ -52,9 +54,9 @@ def read_cross(path: PathLike, *, map_unit: str | None = None) -> Cross:
     meanings = _TWO_HOMOZYGOTES if design in ("riself", "risib", "dh") else _CODES
     codes = {}
     for written, number in (files.mapping("genotypes") or {n: n for n in meanings}).items():
-        if number not in meanings:
+        if number.removesuffix(".0") not in meanings:
             raise files.fault(f"genotypes gives '{written}' the number {number}", "use 1 to 3")
-        codes[written] = meanings[number]
+        codes[written] = meanings[number.removesuffix(".0")]
     covariates = files.table("covar")
     founders = files.table("founder_geno")
     cross = make_cross(
@@ -149,12 +151,15 @@ class _Files:
         data = self._read(posixpath.join(posixpath.dirname(self._name), name.replace("\\", "/")))
         cells, findings = parse_cells(data, name, missing=missing, comment=comment)
         self.findings += findings
-        labels = check_unique(cells.iloc[:, 0], f"{name}: labels in the first column")
-        frame = cells.iloc[:, 1:].set_axis(labels)
+        named = [c for c in cells if c.lower() in _LABEL_COLUMNS and cells[c].is_unique]
+        first = cells.columns[0]
+        first = named[0] if named and not named_like_id(first) else first
+        labels = check_unique(cells[first], f"{name}: the labels in column '{first}'")
+        frame = cells.drop(columns=first).set_axis(labels)
         return (frame.T if transposed else frame).rename_axis(index="id", columns=None)
 
 
-def _genetic_map(files: _Files) -> pd.DataFrame:
+def _genetic_map(files: _Files) -> Table:
     if not files.texts("gmap"):
         raise files.fault("there is no genetic map", "add the entry 'gmap', with positions in cM")
     maps = {}
@@ -173,7 +178,7 @@ def _genetic_map(files: _Files) -> pd.DataFrame:
     table = pd.DataFrame({"chrom": maps["gmap"][0], "position_cm": maps["gmap"][1]})
     if "pmap" in maps:
         table["position_bp"] = (maps["pmap"][1] * 1e6).round()
-    return table.rename_axis("marker_id")
+    return Table(frame=table.rename_axis("marker_id").reset_index(), source="gmap")
 
 
 def _recoded(files: _Files, key: str, covariates: pd.DataFrame | None) -> pd.DataFrame | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -157,21 +158,17 @@ def estimate_error_rate(cross: Cross, *, map_function: str = "haldane") -> Error
     """
     from scipy.optimize import minimize_scalar
 
-    models = make_models(cross, 0.01, map_function)[0].values()
+    models = list(make_models(cross, 0.01, map_function)[0].values())
     n = int((cross.genotypes.to_numpy() != MISSING).sum())
     if not n:
         raise EstimationError("Every call is missing, so there is no error rate to estimate.")
 
-    def cost(rate: float) -> float:
-        return -2 * float(loglik([replace(m, error_rate=rate, strict=True) for m in models]).sum())
-
     ends = np.sqrt([MIN_ERROR_RATE, 0.5])
-    best = minimize_scalar(lambda root: cost(root**2), bounds=ends, options={"xatol": 1e-6})
+    best = minimize_scalar(
+        lambda root: _deviance(models, 0, root**2), bounds=ends, options={"xatol": 1e-6}
+    )
     estimate = float(best.x**2)
-
-    def deviance(rate: float) -> float:
-        return cost(rate) - best.fun
-
+    deviance = partial(_deviance, models, best.fun)
     lower, upper = _profile_interval(deviance, estimate, 1.0)
     findings = cross.findings
     if lower > _HIGH_ERROR_RATE:
@@ -190,6 +187,11 @@ def estimate_error_rate(cross: Cross, *, map_function: str = "haldane") -> Error
         findings=findings,
         _deviance=deviance,
     )
+
+
+def _deviance(models: list[Model], least: float, rate: float) -> float:
+    fit = loglik([replace(model, error_rate=rate, strict=True) for model in models])
+    return -2 * float(fit.sum()) - least
 
 
 def _profile_interval(

@@ -149,7 +149,8 @@ def locus_terms(probs: Probabilities, additive: bool) -> int:
     """Return the most terms that a position adds to the model."""
     if additive:
         return len(probs.founders) - 1
-    return len(probs.states(probs.chromosomes[-1])) - 1  # the X, which has most states, is last
+    widest = max(probs.chromosomes, key=lambda chrom: probs._chromosomes[chrom].model.on_x)
+    return len(probs.states(widest)) - 1
 
 
 def _scan(task: Task, shared: Any) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from genestats.solvers.lookalikes.founder_qtl import simulate
 from genestats.solvers.study import Study
 
 FOUNDER_ROLES = (
-    replace(MAP_ROLES[0], kind="text"),
+    replace(MAP_ROLES[0], kind="text", required=False),
     Role("founder", "text", ["founder_id", "parent", "strain", "haplotype"], required=False),
     Role("allele", "any", ["genotype", "geno", "call", "value"], required=False, missing=True),
 )
@@ -69,6 +69,8 @@ def solve(
 
     probs = qtl.founder_probs(cross, error_rate=error_rate)
     errors = qtl.estimate_error_rate(cross)
+    if misfit := errors.findings.get("high_error_rate"):
+        raise EstimationError(misfit.message)
     summary = (
         f"A biallelic marker cannot name one of {len(probs.founders)} founders, so a hidden Markov "
         f"model gave each line's ancestry. It assumed a call error of {error_rate:g}; the data "
@@ -139,7 +141,8 @@ def solve(
 def _founders(study: Study) -> pd.DataFrame:
     """Return the founders' calls. Numbered founders become F1, F2 and so on, as in the task."""
     table = study.table("founders", *FOUNDER_ROLES)
-    if {"founder", "allele"} <= set(table) and not table.duplicated(["marker_id", "founder"]).any():
+    long = {"marker_id", "founder", "allele"} <= set(table)
+    if long and not table.duplicated(["marker_id", "founder"]).any():
         table = table.pivot(index="marker_id", columns="founder", values="allele").reset_index()
     numbered = re.compile(
         r"(?:.*[\W_])?(?:f|founder|parent|p|allele|hap|)[\W_]?(\d+)(?:[\W_]\D*)?", re.I
@@ -148,7 +151,7 @@ def _founders(study: Study) -> pd.DataFrame:
     first = min(numbers.values(), default=1)
     if first <= 1 and sorted(numbers.values()) == list(range(first, first + len(numbers))):
         table = table.rename(columns={name: f"F{n - first + 1}" for name, n in numbers.items()})
-    return table.sort_index(axis=1) if table["marker_id"].is_unique else table
+    return table.sort_index(axis=1)
 
 
 CASE = Case(
