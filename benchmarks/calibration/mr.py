@@ -16,7 +16,7 @@ CORRELATION = [[1, 0.4, 0.2], [0.4, 1, -0.1], [0.2, -0.1, 1]]
 
 
 def real_ld():
-    """Return the LD of 300 variants on chromosome 19, and of 30 of them with r squared under 0.3."""
+    """Return the LD of 300 variants on chromosome 19, and of 30 with r squared under 0.3."""
     folder = harness.reference_dir() / "mr" / "cis"
     ld = np.loadtxt(folder / "ld.tsv.gz")
     pruned = pd.read_csv(folder / "data.tsv", sep="\t")["pruned"].to_numpy(bool)
@@ -42,6 +42,7 @@ def compare(setting, draw, methods, runs):
                 results[at, seed] = summary(method(data))
             except GenestatsError:
                 continue
+    print(setting, file=sys.stderr)
     setting += f" (median F {np.median(strengths):.1f})"
     return [
         harness.accuracy(setting, name, e, EFFECTS[0], lo, hi, p if np.isfinite(p).any() else None)

@@ -1,4 +1,4 @@
-"""IVW and PC-GMM beside the R package MendelianRandomization, and the memory of reading a region."""
+"""IVW and PC-GMM beside MendelianRandomization, and the memory of reading a region."""
 
 import sys
 import tempfile
@@ -19,7 +19,8 @@ input <- function() mr_mvinput(bx = b[, 1:3], bxse = b[, 4:6], by = b[, 7], byse
 ivw_s <- min(replicate(3, cpu(ivw <<- mr_mvivw(input(), correl = TRUE))))
 gmm_s <- cpu(gmm <- mr_mvpcgmm(input(), nx = rep(30000, 3), ny = 1e5, robust = FALSE))
 cat(jsonlite::toJSON(list(ivw_s = ivw_s, ivw = ivw@Estimate, gmm_s = gmm_s, gmm = gmm@Estimate,
-    q = gmm@Heter.Stat[1], version = format(packageVersion("MendelianRandomization"))), digits = NA))
+    q = gmm@Heter.Stat[1],
+    version = format(packageVersion("MendelianRandomization"))), digits = NA))
 """
 READ = """
 import json, re, time

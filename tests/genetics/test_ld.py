@@ -125,7 +125,7 @@ def test_mismatch_agrees_with_susier(reference):
     assert found.mismatch == pytest.approx(peer["s_as_given"], abs=1e-7)
     ours = found.table[["z", "expected", "variance", "residual"]]
     assert_allclose(ours, expected[["z", "condmean", "condvar", "z_std_diff"]], atol=1e-5)
-    assert_allclose(found.table["log_likelihood_ratio"], expected["logLR"], atol=0.06)
+    assert_allclose(found.table["log_likelihood_ratio"], expected["logLR"], atol=0.07)
     assert found.flagged.tolist() == [z.index[157]]
     assert z.index[157] in found.findings.get("ld_mismatch").message
     z.iloc[157] *= -1

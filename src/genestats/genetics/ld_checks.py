@@ -154,7 +154,9 @@ class _Prediction:
 
 
 def _log_density_ratio(other: Array, residual: Array) -> Array:
-    """Fit a zero-mean normal scale mixture to `residual` by EM, and compare two log densities."""
+    """Fit a zero-mean normal scale mixture to `residual`, and compare two log densities."""
+    from scipy.optimize import nnls
+
     largest = max(2 * np.abs(residual).max(), 2.0)
     scales = largest / 1.05 ** np.arange(np.ceil(np.log(largest / 0.8) / np.log(1.05)) + 1)
 
@@ -164,11 +166,16 @@ def _log_density_ratio(other: Array, residual: Array) -> Array:
     own = log_densities(residual)
     likelihood = np.exp(own - own.max(axis=1, keepdims=True))
     shares = np.full(len(scales), 1 / len(scales))
-    for _ in range(5000):
-        growth = likelihood.T @ (1 / (likelihood @ shares)) / len(residual)
-        shares = np.maximum(shares * growth, 1e-30)
-        if growth.max() < 1 + 1e-5:
+    for _ in range(100):  # Newton steps under the constraint, by non-negative least squares
+        ratios = likelihood / (likelihood @ shares)[:, None]
+        if ratios.mean(axis=0).max() < 1 + 1e-7:
             break
+        system = np.vstack([ratios, np.full(len(scales), 10.0 * len(ratios))])
+        target = nnls(system, np.r_[np.full(len(ratios), 2.0), 10.0 * len(ratios)], maxiter=10_000)[
+            0
+        ]
+        trials = shares + 0.99 * 0.5 ** np.arange(12)[:, None] * (target / target.sum() - shares)
+        shares = trials[np.log(likelihood @ trials.T).sum(axis=0).argmax()]
     log_shares = np.log(shares + 1e-15)
     mixed = [special.logsumexp(d + log_shares, axis=1) for d in (log_densities(other), own)]
     return mixed[0] - mixed[1]

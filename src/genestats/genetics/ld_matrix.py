@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import linalg
 
 from genestats.core.atomic import PathLike, atomic_path
+from genestats.core.batch import spans
 from genestats.core.checks import (
     Array,
     as_floats,
@@ -149,7 +150,8 @@ def check_ld_size(n_variants: int) -> None:
 def as_correlations(values: Any, ids: pd.Index, name: str = "The LD") -> Array:
     """Return a symmetric matrix with a unit diagonal, or name the entry that is wrong."""
     check_ld_size(len(ids))
-    r = as_floats(values, name, ndim=2, allow_nan=True)
+    plain = isinstance(values, np.ndarray) and values.dtype == float and values.ndim == 2
+    r = values if plain else as_floats(values, name, ndim=2, allow_nan=True)
     if r.shape != (len(ids), len(ids)) or not len(ids):
         raise InputError(
             f"{name} must be {len(ids)} x {len(ids)}, not {r.shape[0]} x {r.shape[1]}."
@@ -166,12 +168,17 @@ def as_correlations(values: Any, ids: pd.Index, name: str = "The LD") -> Array:
         refuse(np.diag(diagonal > ROUNDING), "the diagonal must be 1; pass correlations")
     if largest > 1 + ROUNDING:
         refuse(np.abs(r) > 1 + ROUNDING, "correlations lie between -1 and 1")
-    if diagonal.any() or not linalg.issymmetric(r):
+    if diagonal.any() or not _is_symmetric(r):
         if (lopsided := np.abs(r - r.T) > ROUNDING).any():
             refuse(lopsided, "the matrix must be symmetric, with both triangles filled in")
         r = (r + r.T) / 2
         np.fill_diagonal(r, 1.0)
     return r
+
+
+def _is_symmetric(r: Array) -> bool:
+    """Compare a strip at a time, which keeps the transposed side in the cache."""
+    return all(np.array_equal(r[s.start :, s], r[s, s.start :].T) for s in spans(len(r), 64))
 
 
 def submatrix(r: Array, at: Array, signs: Array | None = None) -> Array:
@@ -182,7 +189,12 @@ def submatrix(r: Array, at: Array, signs: Array | None = None) -> Array:
 
 def looks_unsigned(r: Array) -> bool:
     """Say whether a sizeable matrix has clear LD but no negative entry, as r squared would."""
-    return bool(len(r) >= _SIZEABLE and r.min() >= 0 and np.count_nonzero(r) > len(r) * 3)
+    return bool(
+        len(r) >= _SIZEABLE
+        and r[0].min() >= 0
+        and r.min() >= 0
+        and np.count_nonzero(r) > len(r) * 3
+    )
 
 
 def unsigned_findings(r: Array) -> list[Finding]:
@@ -209,8 +221,8 @@ def check_semidefinite(r: Array) -> None:
 
 
 def factorise(r: Array, ids: pd.Index) -> Array:
-    """Return the lower Cholesky factor, or say why there is none."""
-    factor, failed_at = linalg.lapack.dpotrf(r.T, lower=True, clean=True)
+    """Return the Cholesky factor in the lower triangle, or say why there is none."""
+    factor, failed_at = linalg.lapack.dpotrf(r.T, lower=True, clean=False)
     small = np.flatnonzero(np.diagonal(factor)[: failed_at or None] ** 2 < _SINGULAR_PIVOT)
     if not failed_at and not len(small):
         return factor

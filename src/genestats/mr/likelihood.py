@@ -25,6 +25,7 @@ from genestats.mr.strength import (
 
 MAX_MOMENTS = 3000
 
+_FIRST_COMPONENTS = 80  # far cheaper than all of them, and usually enough
 _COVARIANCES = ("classical", "many_weak")
 
 
@@ -131,24 +132,32 @@ def pc_gmm(
         check_size(len(data), MAX_MOMENTS, "variants without LD in GMM", "use max_likelihood")
     else:
         check_semidefinite(data.ld)
-    relevance = np.abs(data.beta_x).sum(axis=1) / data.se_y
+    if n_components is not None:
+        n_components = check_integer(n_components, "n_components")
+        if n_components > len(data):
+            raise InputError(f"n_components is {n_components}, but there are {len(data)} variants.")
+        check_count(data, n_components)
+    loadings = _loadings(data, variance_share, n_components, centred)
+    n_components = loadings.shape[1]
+    check_size(n_components, MAX_MOMENTS, "components", "lower variance_share or n_components")
+    fields = {"method": "principal-component GMM", "n_components": n_components}
+    return _fit_gmm(data, loadings, extra_variance, covariance, **fields)
+
+
+def _loadings(data: MRData, share: float, count: int | None, centred: bool) -> Array:
+    """Return the leading right singular vectors of the weighted LD."""
+    relevance, p = np.abs(data.beta_x).sum(axis=1) / data.se_y, len(data)
     weighted = _ld(data) * relevance * relevance[:, None]
     if centred:
         weighted -= weighted.mean(axis=0)
-        squares, vectors = linalg.eigh(weighted.T @ weighted, driver="evd", check_finite=False)
-    else:
-        values, vectors = linalg.eigh(weighted, driver="evd", check_finite=False)
-        squares = np.maximum(values, 0) ** 2
-    if n_components is None:
-        n_components = 1 + int(np.sum(squares[::-1].cumsum() <= variance_share * squares.sum()))
-        n_components = min(max(n_components, len(data.exposures)), len(data))
-    elif (n_components := check_integer(n_components, "n_components")) > len(data):
-        raise InputError(f"n_components is {n_components}, but there are {len(data)} variants.")
-    check_count(data, n_components)
-    check_size(n_components, MAX_MOMENTS, "components", "lower variance_share or n_components")
-    loadings = np.ascontiguousarray(vectors[:, ::-1][:, :n_components])
-    fields = {"method": "principal-component GMM", "n_components": n_components}
-    return _fit_gmm(data, loadings, extra_variance, covariance, **fields)
+    needed = share * np.vdot(weighted, weighted)
+    matrix, power = (weighted.T @ weighted, 1) if centred else (weighted, 2)
+    for size in (count or min(p, max(_FIRST_COMPONENTS, len(data.exposures))), p):
+        values, vectors = linalg.eigh(matrix, subset_by_index=(p - size, p - 1), check_finite=False)
+        enough = count or 1 + int(np.sum(np.cumsum(values[::-1] ** power) <= needed))
+        if enough <= size or size == p:
+            break
+    return np.ascontiguousarray(vectors[:, ::-1][:, : max(enough, len(data.exposures))])
 
 
 def joint_moments(data: MRData, loadings: Array | None) -> Blocks:

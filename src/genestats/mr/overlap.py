@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from genestats.core.checks import check_level, listing, reject
+from genestats.core.checks import Array, check_level, listing, reject
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import notice
 from genestats.core.results import Result
 from genestats.mr.data import MRData, by_exposure, check_error_correlation
 
 _MIN_VARIANTS = 100
-_KEPT_SHARE = 0.99
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -46,9 +45,9 @@ class Overlap(Result):
 def find_overlap(data: MRData, *, alpha: float = 0.01) -> Overlap:
     """Estimate how the traits' errors are correlated, from variants that affect none of them.
 
-    The z-scores are whitened by the LD, and signals are trimmed off outside the ellipse that holds
-    99% of the rest, which leaves the correlation unbiased. Many small true effects, or LD that does
-    not fit, also correlate the z-scores.
+    Signals are taken out one at a time, each with what it explains through LD, while any is
+    significant after a Bonferroni correction. What remains is whitened and correlated. Many small
+    true effects, or LD that does not fit, also correlate the z-scores.
 
     Parameters
     ----------
@@ -58,27 +57,12 @@ def find_overlap(data: MRData, *, alpha: float = 0.01) -> Overlap:
         The chance of finding overlap where there is none.
     """
     alpha, size = check_level(alpha, "alpha"), len(data.exposures) + 1
-    z = data._whiten_symmetrically(data._betas / data._ses)
-    limit, covariance = special.chdtri(size, 1 - _KEPT_SHARE), np.eye(size)
-    kept_variance = special.chdtr(size + 2, limit) / _KEPT_SHARE
-    inside = np.zeros(len(z), bool)
-    for _ in range(100):
-        before, inside = inside, np.sum(z * np.linalg.solve(covariance, z.T).T, axis=1) < limit
-        if inside.sum() < max(_MIN_VARIANTS, len(z) / 2):
-            raise EstimationError(
-                f"Only {inside.sum():,} of {len(z):,} variants look null; overlap is estimated "
-                f"from at least {_MIN_VARIANTS} unselected ones. Give the counts instead."
-            )
-        covariance = z[inside].T @ z[inside] / inside.sum() / kept_variance
-        if np.linalg.eigvalsh(covariance)[0] < 1e-8:
-            raise EstimationError("Two traits have the same z-scores: drop one.")
-        if np.array_equal(before, inside):
-            break
+    covariance = np.eye(size)
+    for _ in range(2):  # the second pass judges signals by the first one's correlation
+        covariance, n = _null_covariance(data, covariance)
     names, sd = [data.outcome, *data.exposures], np.sqrt(np.diag(covariance))
-    correlation, n = pd.DataFrame(covariance / sd / sd[:, None], names, names), int(inside.sum())
-    # Trimming by a fitted ellipse costs efficiency (Tyler 1983).
-    fourth = special.chdtr(size + 4, limit)
-    statistic = np.arctanh(correlation.iloc[1:, 0]) * np.sqrt((n - 3) * fourth / _KEPT_SHARE)
+    correlation = pd.DataFrame(covariance / sd / sd[:, None], names, names)
+    statistic = np.arctanh(correlation.iloc[1:, 0]) * np.sqrt(n - 2)
     pvalue = 2 * special.ndtr(-statistic.abs())
     overlapping, findings = pvalue.index[pvalue < alpha / (size - 1)], data.findings
     if len(overlapping):
@@ -90,6 +74,36 @@ def find_overlap(data: MRData, *, alpha: float = 0.01) -> Overlap:
     return Overlap(
         correlation=correlation, pvalue=pvalue, found=len(overlapping) > 0, n=n, findings=findings
     )
+
+
+def _null_covariance(data: MRData, covariance: Array) -> tuple[Array, int]:
+    """Return the covariance of the z-scores given the signals, and its degrees of freedom."""
+    z, p = data._betas / data._ses, len(data)
+    limit, precision = special.chdtri(len(covariance), 0.05 / p), np.linalg.inv(covariance)
+    if data.ld is None:
+        z = z[np.sum((z @ precision) * z, axis=1) < limit]
+        gram, n = z.T @ z, len(z)
+    else:
+        white, variance, pivots = data._whiten(z), np.ones(p), np.empty((0, p))
+        gram = white.T @ white
+        while len(pivots) <= p / 2:
+            sizes = np.sum((z @ precision) * z, axis=1) / np.maximum(variance, 1e-9)
+            if sizes.max() < limit:
+                break
+            best = sizes.argmax()
+            pivot = (data.ld[best] - pivots[:, best] @ pivots) / np.sqrt(variance[best])
+            row = z[best] / np.sqrt(variance[best])
+            gram, z = gram - np.outer(row, row), z - np.outer(pivot, row)
+            variance, pivots = variance - pivot**2, np.vstack([pivots, pivot])
+        n = p - len(pivots)
+    if n < max(_MIN_VARIANTS, p / 2):
+        raise EstimationError(
+            f"Only {n:,} of {p:,} variants look null, and overlap is estimated from at least "
+            f"{_MIN_VARIANTS} unselected ones. Give adjust_for_overlap the counts instead."
+        )
+    if np.linalg.eigvalsh(gram / n)[0] < 1e-8:
+        raise EstimationError("Two traits have the same z-scores: drop one.")
+    return gram / n, n
 
 
 def adjust_for_overlap(data: MRData, correlation: Any, *, n_shared: Any = None) -> MRData:

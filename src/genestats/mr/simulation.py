@@ -86,7 +86,9 @@ def simulate(
     shared["exposure_correlation"] = exposure_correlation
     errors = MRData(beta_x=joint, beta_y=direct, **shared)._error_correlation
     noise = (
-        factorise(ld, ids) @ generator.standard_normal((p, k + 1)) @ np.linalg.cholesky(errors).T
+        np.tril(factorise(ld, ids))
+        @ generator.standard_normal((p, k + 1))
+        @ np.linalg.cholesky(errors).T
     )
     beta = ld @ np.column_stack([joint @ theta + direct, joint]) / genotype_sd + noise * se
     return MRData(

@@ -203,6 +203,7 @@ def _second_root(moments: Moments, best: Point) -> float:
 def _clr_tail(least: float, second: float, spare: int, q: float) -> float:
     """Return P(A / m + B / second > 1), with m = q - least, A on 1 df and B on `spare` df."""
     excess = max(q - least, 0.0)
+    second = max(second, excess)
     angle: Array = (_NODES + 1) * np.pi / 4
     z = np.sqrt(excess) * np.sin(angle)
     density = np.sqrt(2 * excess / np.pi) * np.exp(-(z**2) / 2) * np.cos(angle)
