@@ -13,6 +13,7 @@ RECORDS = [{"model": "m", "screen": name, "genes": genes} for name, genes in LIS
 PREDICTIONS = {
     "lines": "\n".join(map(json.dumps, RECORDS)),
     "array": "\ufeff" + json.dumps(RECORDS, indent=1),
+    "pasted": "```json\n// lists\n" + json.dumps(LISTS) + "\n```",
     "nested": json.dumps(LISTS),
     "cells": 'model,screen,genes\nm,007,"TP53, 2-Sep, MYC"\nm,8,KRAS\n',
     "spaces": "model\tscreen\tgenes\nm\t007\tTP53 SEPT2 MYC\nm\t8\tKRAS\n",

@@ -67,6 +67,12 @@ def test_library_and_controls_from_elsewhere(write):
         screens.read_counts(write("guide\tT0\n004\t1\n"), library=library)
 
 
+def test_a_library_without_a_header(write):
+    library = write(f"001,{'ACGT' * 5},MYC\n002,{'TTGA' * 5},KRAS\n", "library.csv")
+    screen = screens.read_counts(write("guide\tT0\n001\t2\n002\t3\n"), library=library)
+    assert screen.genes.to_dict() == {"001": "MYC", "002": "KRAS"}
+
+
 def test_control_labels():
     controls = [
         "NTC",
@@ -102,6 +108,7 @@ def test_control_labels():
         (TABLE + "001\tTP53\t11\t20\n", "guide ids repeat: '001'"),
         (TABLE.replace("\t20", "\t-20"), "row '001', column 'T1'.*negative"),
         (TABLE.replace("\t20", "\t2O"), "column 'T1', data row 1: '2O'"),
+        (TABLE.replace("\t20", "\t1.200"), "thousands point"),
         (TABLE.partition("\n")[0], "a row for each guide"),
         ("g1\tMYC\t1\t2\ng2\tMYC\t3\t4\n", "no header"),
         ("sgRNA\tT0\tT1\na\t1\t2\n", "no column for 'gene'"),

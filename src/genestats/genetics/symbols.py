@@ -207,8 +207,8 @@ def restore_date_symbols(symbols: Iterable[Any], *, hints: Any = None) -> GeneSy
     return GeneSymbols(symbols=labels, status=status, findings=Findings(findings))
 
 
-def _as_labels(symbols: Iterable[Any]) -> pd.Series:
-    if isinstance(symbols, str) or not isinstance(symbols, Iterable):
+def _as_labels(symbols: Any) -> pd.Series:
+    if not pd.api.types.is_list_like(symbols):
         raise InputError(f"symbols must be a list of gene symbols, not {symbols!r}.")
     if not isinstance(symbols, pd.Series):
         symbols = pd.Series(list(symbols), dtype=object)

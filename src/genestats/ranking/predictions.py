@@ -17,12 +17,13 @@ from genestats.core.results import Result
 from genestats.genetics.symbols import find_date_symbols, restore_date_symbols
 from genestats.io import Role, Table, read_table
 from genestats.io.roles import name_key
-from genestats.io.text import open_bytes, read_text
+from genestats.io.text import open_text, read_text
 from genestats.ranking.relevance import GENE_NAMES, SCREEN
 
 ONLY_RANKER = "predictions"
 """The name of a ranker that has none."""
 
+_NOT_JSON = re.compile(r"^[ \t]*(#|//|```).*", re.MULTILINE)
 _LIST_NAMES = ("genes", "predicted_genes", "predicted", "ranked_genes", "resolved", "raw")
 _RANKER = Role("ranker", "text", ["model", "model_name", "method"], required=False)
 _SCREEN = Role("screen", "text", SCREEN.synonyms)
@@ -72,7 +73,7 @@ def read_predictions(
         (records, findings), name = _from_table(table, chosen), table.source
     else:
         name = Path(source).name
-        records, findings = _from_json(read_text(source), chosen, name)
+        records, findings = _from_json(_NOT_JSON.sub("", read_text(source)), chosen, name)
     if not records:
         raise FileFormatError(f"{name} holds no list.")
     dates = find_date_symbols({gene for _, _, genes in records for gene in genes}).keys()
@@ -95,8 +96,8 @@ def split_genes(text: str) -> list[str]:
 
 
 def _is_json(path: PathLike) -> bool:
-    with open_bytes(path) as handle:
-        return handle.read(256).lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b"["))
+    with open_text(path) as handle:
+        return _NOT_JSON.sub("", handle.read(4096)).lstrip().startswith(("{", "["))
 
 
 def _from_table(table: Table, chosen: dict[str, str]) -> tuple[list[Any], Findings]:

@@ -11,7 +11,7 @@ import pandas as pd
 from genestats.core.atomic import PathLike
 from genestats.core.checks import as_floats, check_choice, counted, listing, reject
 from genestats.core.errors import ColumnError, FileFormatError, InputError
-from genestats.core.findings import Finding, notice
+from genestats.core.findings import Finding, Findings, notice
 from genestats.core.results import Result
 from genestats.genetics.symbols import restore_date_symbols
 from genestats.io import Role, Table, read_table
@@ -132,7 +132,7 @@ def read_relevance(
     if table.frame.empty:
         raise FileFormatError(f"{table.source} has a header but no rows.")
     check_choice(strongest, (None, *_ENDS), "strongest")
-    scored = {role: chosen.pop(role) for role in ("score", "hit") if role in chosen}
+    scored: dict[str, str] = {role: chosen.pop(role) for role in ("score", "hit") if role in chosen}
     if first := find_column(table.frame, "SCORE.1"):
         scored.setdefault("score", first)
     table = table.bind(*_ROLES, columns=chosen)
@@ -180,7 +180,7 @@ def read_relevance(
             findings.append(notice("hits_only", message, doubtful=True))
         screens[str(name)] = values.rename_axis("gene")
         findings += [*symbols.findings, *notes, *repeats]
-    return Relevance(screens=screens, findings=findings)
+    return Relevance(screens=screens, findings=Findings(findings))
 
 
 def _flags(hits: Any, genes: pd.Index) -> Any:

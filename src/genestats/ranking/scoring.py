@@ -222,7 +222,7 @@ def compare_rankers(scores: Any, baseline: Any, *, groups: Any = None) -> Ranker
         n=n,
         wins=int((difference > 0).sum()),
         losses=int((difference < 0).sum()),
-        findings=findings,
+        findings=Findings(findings),
     )
 
 

@@ -27,10 +27,12 @@ def find_controls(labels: Iterable[Any]) -> pd.Series:
     >>> find_controls(["TP53", "Non-Targeting_007", "LacZ", "NT5E", "CTRL"]).tolist()
     [False, True, True, False, False]
     """
-    labels = labels if isinstance(labels, pd.Series) else pd.Series(list(labels), dtype=object)
+    series: pd.Series = (
+        labels if isinstance(labels, pd.Series) else pd.Series(list(labels), dtype=object)
+    )
     found = [
         label
-        for label in labels.dropna().unique()
+        for label in series.dropna().unique()
         if _CONTROL.search(str(label)) and not _POSITIVE.search(str(label))
     ]
-    return labels.isin(found).rename("is_control")
+    return series.isin(found).rename("is_control")

@@ -1,5 +1,6 @@
 """The count table of a pooled screen, and its reader."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,7 @@ GUIDE_NAMES = (
 )
 _GENE_NAMES = ("gene_symbol", "symbol", "gene_name", "gene_id", "target", "target_gene")
 _POOL_NAMES = ("subpool", "sublibrary", "library")
+_SEQUENCE = re.compile("[ACGT]{15,}", re.IGNORECASE)
 _ANNOTATIONS = {"chr", "chrom", "start", "end", "pos", "position", "entrez", "entrezid", "geneid"}
 
 
@@ -109,7 +111,7 @@ def read_counts(
         The negative controls, as guide ids or gene labels. By default, labels such as "NTC" and
         "LacZ"; pass an empty list for none.
     library
-        A table with a header that gives each guide's gene and pool, in place of the count table's.
+        A table that gives each guide's gene and pool, in place of the count table's.
     columns
         ``{role: name}``, where a column cannot be inferred. With a library, ``gene`` and ``pool``
         name its columns.
@@ -122,14 +124,14 @@ def read_counts(
     (['SEPT2', 'NTC'], [False, True])
     """
     chosen = dict(columns or {})
-    for_library = {
+    for_library: dict[str, str] = {
         r: chosen.pop(r) for r in ("gene", "pool") if library is not None and r in chosen
     }
     table = _bind(read_table(source), chosen, needs_gene=library is None)
     counts, findings = _sample_columns(table)
     labels = table.frame[table.frame.columns.intersection(["guide", "gene", "pool"])]
     if library is not None:
-        listed = _bind(read_table(library), for_library, needs_gene=True)
+        listed = _read_library(library, for_library)
         labels, findings = _from_library(labels, listed), [*listed.findings, *findings]
     symbols = restore_date_symbols(labels["gene"], hints=labels["guide"])
     labels, repeats = _settle_repeats(labels.assign(gene=symbols.symbols), counts, table.source)
@@ -192,6 +194,8 @@ def _bind(table: Table, chosen: dict[str, str], *, needs_gene: bool) -> Table:
             chosen.setdefault(role, found[0])
     findings = []
     for place, role in enumerate(["guide", "gene"][: 1 + needs_gene]):
+        if role == "gene" and frame.shape[1] > 2 and _SEQUENCE.fullmatch(str(frame.iloc[0, 1])):
+            place = 2
         name = frame.columns[place]
         if role in chosen:
             continue
@@ -218,11 +222,32 @@ def _sample_columns(table: Table) -> tuple[pd.DataFrame, list[Finding]]:
             others.append(name)
         else:
             samples[name] = table.numbers(name).astype(float)
+            _check_points(table, name, samples[name])
     if not samples:
         raise FileFormatError(f"{table.source} has no column of counts.")
     message = f"{table.source}: passed over {listing(others)}, for not holding counts."
     findings = [notice("columns_unused", message, "dropped", columns=others)] if others else []
     return pd.DataFrame(samples), findings
+
+
+def _check_points(table: Table, name: str, values: pd.Series) -> None:
+    """Refuse counts such as 1.200 beside 30, whose points probably group thousands."""
+    if values.max() < 1000 and (np.modf(values)[0] > 0).any():
+        cells = table.text(name)[values.notna()]
+        pointed = cells[cells.str.contains(".", regex=False)]
+        if 0 < len(pointed) < len(cells) and pointed.str.fullmatch(r"[1-9]\d{0,2}\.\d{3}").all():
+            raise FileFormatError(
+                f"{table.source}, column '{name}': '{pointed.iloc[0]}' looks like a count with a "
+                "thousands point. Save it without, or pass read_table(path, decimal=',')."
+            )
+
+
+def _read_library(source: PathLike | pd.DataFrame | Table, chosen: dict[str, str]) -> Table:
+    """Read a library. MAGeCK's own has guide, sequence and gene, and often no header."""
+    table = read_table(source)
+    if any(map(_SEQUENCE.fullmatch, table.frame.columns)):
+        table = read_table(source, header=False)
+    return _bind(table, chosen, needs_gene=True)
 
 
 def _from_library(labels: pd.DataFrame, library: Table) -> pd.DataFrame:

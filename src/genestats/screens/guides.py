@@ -114,8 +114,9 @@ def compare_guides(
     tested = measured & (np.nansum(c, axis=1) + np.nansum(t, axis=1) > 0)
     if not tested.any():
         raise EstimationError("No guide has counts in both a control and a treatment sample.")
+    findings: list[Finding] = []
     if method == "mageck":
-        columns, findings = _mageck.guide_test(c[measured], t[measured]), []
+        columns = _mageck.guide_test(c[measured], t[measured])
         columns["in_null"] = np.zeros(measured.sum(), dtype=bool)
         tested[measured] &= (np.nanmedian(c[measured], axis=1) + columns["treatment_mean"]) > 0
     else:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from genestats.core.checks import as_floats, check_level, counted, reject
 from genestats.core.errors import InputError
-from genestats.core.findings import Finding, notice
+from genestats.core.findings import Finding, Findings, notice
 from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes
 from genestats.core.results import Estimate, Result
 from genestats.screens import _breakpoints
@@ -195,7 +195,7 @@ def decompose_growth(
         n=len(terms),
         gc_knot=found.knot,
         core_bp=found.core_bp,
-        findings=findings,
+        findings=Findings(findings),
         _guides=guides,
     )
 
@@ -234,7 +234,7 @@ def adjust_gc(
         knot=found.knot,
         slope=slope,
         pvalue=found.knot_pvalue,
-        findings=[*findings, _gc_finding(found, estimate, guides["gc"])],
+        findings=Findings([*findings, _gc_finding(found, estimate, guides["gc"])]),
         _guides=everything,
     )
 
@@ -263,7 +263,7 @@ def _gc_finding(found: _breakpoints.Search, estimate: pd.Series, gc: pd.Series) 
         f"Above a GC fraction of {found.knot:.2f}, growth changes by {slope / 10:.3f} per 0.1: "
         f"{slope * excess.mean():.3f} on average over {counted(len(excess), 'guide')}."
     )
-    evidence = {"knot": found.knot, "slope": slope, "pvalue": found.knot_pvalue}
+    evidence: dict[str, Any] = {"knot": found.knot, "slope": slope, "pvalue": found.knot_pvalue}
     return notice("gc_toxicity", message, "adjusted", **evidence)
 
 
@@ -276,5 +276,5 @@ def _core_finding(found: _breakpoints.Search, estimate: pd.Series, terms: pd.Dat
         f"The {counted(n, 'guide')} within {found.core_bp:.0f} bp of the start site change growth "
         f"by {estimate['locus']:.3f} beyond what their knockdown explains."
     )
-    evidence = {"core_bp": found.core_bp, "n": n, "pvalue": found.core_pvalue}
+    evidence: dict[str, Any] = {"core_bp": found.core_bp, "n": n, "pvalue": found.core_pvalue}
     return notice("promoter_core", message, "adjusted", **evidence)

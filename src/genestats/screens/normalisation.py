@@ -112,7 +112,7 @@ def pool_labels(screen: ScreenCounts) -> pd.Series:
     return pd.Series("all", screen.counts.index) if screen.pools is None else screen.pools
 
 
-def _measured(block: Array) -> Array:
+def _measured(block: Array) -> Any:
     return ~np.isnan(block).all(axis=0)
 
 

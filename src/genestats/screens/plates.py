@@ -115,7 +115,7 @@ def plate_offsets(growth: pd.Series, plates: Any, screen: pd.Series) -> PlateOff
         method="mean over shared guides",
         scale="log2 fold change",
         n=n,
-        findings=findings,
+        findings=Findings(findings),
         _differences=pairs,
     )
 

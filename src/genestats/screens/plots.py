@@ -34,7 +34,7 @@ def guides(table: pd.DataFrame, genes: list[Any], ax: Axes | None) -> Axes:
     if absent := [gene for gene in genes if not (table["gene"] == gene).any()]:
         raise InputError(f"The screen has no gene {listing(absent)}.")
     ax, change = axes(ax), table["log2_fold_change"]
-    rows = [(literal(gene), change[table["gene"] == gene], None) for gene in genes]
+    rows: list[Any] = [(literal(gene), change[table["gene"] == gene], None) for gene in genes]
     if table["is_control"].any():
         rows.append(("controls", change[table["is_control"]], GREY))
     null, name = (change[table["in_null"]], "null") if table["in_null"].any() else (change, "all")

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from genestats.core.checks import Array, check_level, counted, listing
-from genestats.core.findings import notice
+from genestats.core.findings import Findings, notice
 from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
 from genestats.core.results import Result
 from genestats.screens import _breakpoints
@@ -106,7 +106,7 @@ def find_swapped_guides(
         growth=guides["growth"],
         expected=pd.Series(expected, guides.index, name="expected"),
         pvalue=pd.Series(pvalue, guides.index, name="pvalue"),
-        findings=findings,
+        findings=Findings(findings),
     )
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from genestats.core.atomic import PathLike
 from genestats.core.checks import as_counts, as_positive, counted, listing
-from genestats.core.errors import ColumnError, InputError
+from genestats.core.errors import ColumnError, FileFormatError, InputError
 from genestats.core.findings import Finding, notice
 from genestats.core.plotting import BLUE, GREY, Axes, axes
 from genestats.core.results import Estimate, Result
@@ -97,6 +97,8 @@ def read_time_course(
     {'1': {'a': 20.0, 'b': 95.0}}
     """
     table = read_table(source)
+    if table.frame.empty:
+        raise FileFormatError(f"{table.source} has a header but no rows.")
     timed = [name for name in table.frame if _split(name)[0] is not None]
     wide = len({_split(name)[0] for name in timed}) > 1 and "time" not in (columns or {})
     table = table.bind(*TIME_COURSE_ROLES[: 2 if wide else None], columns=columns)
@@ -203,7 +205,9 @@ def _records(table: Table, names: list[str], wide: bool) -> pd.DataFrame:
             block["replicate"] = frame["replicate"]
         elif not wide and len(names) == 1:
             labels = frame["sample" if "sample" in frame else "time"]
-            block["replicate"] = labels.map(lambda text: "" if text.isdigit() else _split(text)[1])
+            block["replicate"] = labels.map(
+                lambda text: "" if re.fullmatch(r"[\d.,eE+]+", text) else _split(text)[1]
+            )
         blocks.append(block)
     return pd.concat(blocks, ignore_index=True)
 
@@ -212,7 +216,7 @@ def _times(table: Table, column: str) -> pd.Series:
     labels = table.frame[column]
     times = {
         label: float(label.replace(",", "."))
-        if re.fullmatch(r"\d+([.,]\d+)?", label)
+        if re.fullmatch(r"\d+([.,]\d+)?([eE][-+]?\d+)?", label)
         else _split(label)[0]
         for label in labels.unique()
     }

@@ -109,7 +109,7 @@ def draw(rng: np.random.Generator, *, scale: int = 1, traps: bool = True) -> Exp
 def _guides(rng: np.random.Generator, scale: int, spill: bool) -> pd.DataFrame:
     """Lay out the library, with each guide's true knockdown of both genes."""
 
-    def block(target: str, n: int, distance: tuple[float, float], gc: tuple[float, float]) -> Any:
+    def block(target: str, n: Any, distance: tuple[float, float], gc: tuple[float, float]) -> Any:
         sites = rng.uniform(*distance, n * scale).round()
         return pd.DataFrame(
             {"target": target, "distance": sites, "gc": rng.uniform(*gc, n * scale)}
