@@ -63,7 +63,7 @@ def main():
     rows = [race(work, "scikit-learn, separate fits", ours, theirs, 10, agreement)]
 
     ours, tests = cpu_seconds(
-        lambda: expression.associate(cohort, "trait", structure="mixed", moderate=False), repeats=9
+        lambda: expression.associate(cohort, "trait", structure="mixed", moderate=False), repeats=25
     )
     heritability = tests.findings.get("mixed_model").evidence["heritability"]
     theirs, pvalues = cpu_seconds(lambda: loop_over_genes(x, y, heritability), warm_up=False)

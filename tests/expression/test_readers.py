@@ -191,6 +191,9 @@ def test_tcga_clinical_rows_by_sample():
         expression.read_tcga(table, clinical[["site"]])
     with pytest.raises(InputError, match="samples as rows"):
         expression.read_tcga(clinical)
+    assert list(expression.read_tcga(table.iloc[:, ::-1]).expression) == ["A"]
+    with pytest.raises(InputError, match="needs a column of genes"):
+        expression.read_tcga(table.drop(columns="sample"))
 
 
 @pytest.mark.parametrize(

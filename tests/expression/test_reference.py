@@ -122,8 +122,8 @@ def test_the_first_stage(cohort, genes, expected):
     ours = expression.predict_condition(
         cohort, source, "RA", genes=peer["regressors"], convention="genotex"
     )
-    assert ours.coefficients.to_dict() == pytest.approx(peer["nonzero_coefficients"], abs=2e-3)
-    np.testing.assert_allclose(ours.values, peer["predicted_condition"], atol=1e-3)
+    assert ours.coefficients.to_dict() == pytest.approx(peer["nonzero_coefficients"], abs=1e-6)
+    np.testing.assert_allclose(ours.values, peer["predicted_condition"], atol=1e-6)
 
 
 @pytest.mark.parametrize("condition", ["None", "Age", "Gender", "Rheumatoid_Arthritis"])

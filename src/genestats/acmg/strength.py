@@ -66,7 +66,8 @@ class OddsPath(Estimate[pd.Series]):
             for power in (POINTS[name] / 8, -POINTS[name] / 8):
                 at = self.odds_very_strong**power
                 ax.axvline(at, color=GREY, linewidth=0.8, linestyle=":")
-                ax.text(at, 0.5, name.replace("_", " "), rotation=90, va="center", color=GREY)
+                style = {"rotation": 90, "va": "center", "ha": "left" if power > 0 else "right"}
+                ax.text(at, 0.5, name.replace("_", " "), color=GREY, **style)
         ax.set(xscale="log", xlim=(1 / reach, reach))
         return ax
 

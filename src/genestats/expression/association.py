@@ -12,8 +12,7 @@ from genestats.core.findings import notice
 from genestats.core.plotting import Axes, literal, volcano
 from genestats.core.results import Estimate, wald_pvalue
 from genestats.expression.cohort import Cohort
-from genestats.expression.model import STRUCTURES, Model, build_model
-from genestats.expression.variables import residuals
+from genestats.expression.model import STRUCTURES, Model, blocks, build_model
 from genestats.stats.multiple_testing import qvalues
 
 _FEWEST_FOR_PRIOR = 20
@@ -57,12 +56,11 @@ class GeneTests(Estimate[pd.Series]):
     def plot(self, ax: Axes | None = None, *, genes: list[str] | None = None) -> Axes:
         """Draw a volcano plot, with `genes` in colour: by default those that are `selected`."""
         marked = self.selected if genes is None else genes
-        label = f"{self.scale}, {self.units}"
+        label = f"{self.scale} ({self.units})"
         ax = volcano(self.estimate, self.pvalue, self.estimate.index.isin(marked), ax, label=label)
         ax.legend(
             ax.collections[-1:],
             [f"FDR {self.fdr:.0%}" if genes is None else "selected"],
-            frameon=False,
             loc="lower left",
         )
         height = -np.log10(self.pvalue.clip(lower=np.finfo(float).tiny))
@@ -135,7 +133,7 @@ def associate(
     """
     check_level(fdr, "fdr")
     model = build_model(cohort, trait, condition, structure, heritability)
-    estimate, variance, df = _least_squares(model) if model.mixed is None else _mixed(model)
+    estimate, variance, df = _slopes(model)
     findings, status = model.findings, model.status
     if n := int(np.isnan(estimate).sum()):
         status = status.where((status != "ok") | model.by_gene(estimate, "").notna(), "collinear")
@@ -161,25 +159,28 @@ def associate(
     )
 
 
-def _least_squares(model: Model) -> tuple[Array, Array, float]:
-    """Return each gene's slope on the trait, its variance and their degrees of freedom."""
-    trait = residuals(model.trait, model.covariates)
-    genes = residuals(model.genes, model.covariates)
-    estimate = trait @ genes / (trait @ trait)
-    explained = np.einsum("ij,ij->j", genes, genes) <= 1e-24 * np.square(model.genes).sum(axis=0)
-    estimate[explained] = np.nan
-    genes -= np.outer(trait, estimate)
-    df = len(trait) - model.covariates.shape[1] - 1
-    return estimate, np.einsum("ij,ij->j", genes, genes) / df / (trait @ trait), df
+def _slopes(model: Model) -> tuple[Array, Array, float]:
+    """Return each gene's slope on the trait, its variance and their degrees of freedom.
 
-
-def _mixed(model: Model) -> tuple[Array, Array, float]:
-    """Test the trait on each gene, and turn the slope round; its t statistic stays the same."""
-    assert model.mixed is not None
-    tests = model.mixed.test_columns(model.genes)
-    slope, se = tests.estimate.to_numpy(), tests.se.to_numpy()
-    variance_ratio = slope**2 + tests.df * se**2
-    return slope / variance_ratio, (se / variance_ratio) ** 2, tests.df
+    Under the mixed model this is generalised least squares, whose t statistic is also that of the
+    trait's slope on the gene.
+    """
+    design = np.c_[model.covariates, model.trait]
+    n, width = design.shape
+    if model.mixed is None:
+        basis, triangle = np.linalg.qr(design)
+        fitted = basis.T @ model.genes
+        parts = (x - basis @ b for x, b in zip(blocks(model.genes), blocks(fitted), strict=True))
+    else:
+        whitener = model.mixed.whiten(np.eye(n))
+        basis, triangle = np.linalg.qr(whitener @ design, mode="complete")
+        onto_design, onto_rest = np.split(basis.T @ whitener, [width])
+        fitted, parts = onto_design @ model.genes, (onto_rest @ x for x in blocks(model.genes))
+    rss = np.concatenate([np.einsum("ij,ij->j", left, left) for left in parts])
+    length = triangle[width - 1, -1]
+    collinear = rss + fitted[-1] ** 2 <= 1e-20 * np.square(fitted).sum(axis=0)
+    estimate = np.where(collinear, np.nan, fitted[-1] / length)
+    return estimate, np.where(collinear, np.nan, rss) / (n - width) / length**2, n - width
 
 
 def _moderate(variance: Array, df: float, level: Array) -> tuple[Array, float]:

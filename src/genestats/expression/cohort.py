@@ -58,7 +58,7 @@ class Cohort(Result):
             check_unique(frame.index, f"{self.name}: the samples of {part}")
             check_unique(frame.columns, f"{self.name}: the columns of {part}")
         samples, features = self.expression.axes
-        values = as_floats(self.expression, "expression", allow_nan=True)
+        values = np.ascontiguousarray(as_floats(self.expression, "expression", allow_nan=True))
         object.__setattr__(self, "expression", pd.DataFrame(values, samples, features, copy=False))
         for part in ("characteristics", "sample_metadata"):
             frame = getattr(self, part)

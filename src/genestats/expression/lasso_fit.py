@@ -70,7 +70,7 @@ class LassoFit(Result):
         ax.errorbar(error.index, error, se, fmt="o", color=BLUE, ecolor=GREY, markersize=4)
         ax.axvline(self.penalty, color=ORANGE, label=f"chosen: {len(self.selected)} genes")
         ax.set(xscale="log", xlabel="penalty", ylabel="held-out mean squared error")
-        ax.legend(frameon=False)
+        ax.legend(frameon=False, loc="upper left")
         return ax
 
 

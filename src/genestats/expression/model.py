@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genestats.core.batch import spans
 from genestats.core.checks import Array, check_choice
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
@@ -15,6 +16,7 @@ from genestats.expression.structure import hidden_factors
 from genestats.expression.variables import Variables, resolve_variables, standardise, usable_genes
 from genestats.stats.mixed import LMMFit, fit_lmm
 
+_BLOCK = 1024
 STRUCTURES = {
     "factors": "adjusted for hidden factors",
     "mixed": "mixed model",
@@ -44,6 +46,11 @@ class Model:
         return pd.Series(values, self.status.index, name=name)
 
 
+def blocks(genes: Array) -> list[Array]:
+    """Cut the genes into views small enough that what is made from one stays in the cache."""
+    return [genes[:, span] for span in spans(genes.shape[1], _BLOCK)]
+
+
 def build_model(
     cohort: Cohort, trait: str, condition: Any, structure: str, heritability: float | None = None
 ) -> Model:
@@ -64,8 +71,7 @@ def build_model(
         covariates = np.c_[covariates, factors]
         findings.append(replace(finding, action="adjusted") if factors.size else finding)
     elif structure == "mixed":
-        scaled = standardise(genes)
-        kinship = scaled @ scaled.T / genes.shape[1]
+        kinship = sum(part @ part.T for part in map(standardise, blocks(genes))) / genes.shape[1]
         mixed = fit_lmm(y, covariates, kinship, heritability=heritability)
         message = (
             f"Similarity in expression carries {mixed.heritability:.0%} of the trait's variance."

@@ -14,7 +14,7 @@ from genestats.core.results import Result
 from genestats.expression.cohort import CONVENTIONS, Cohort, as_list, check_cohort
 
 _LARGEST_LOG = 30.0
-_PROBES_EXAMINED = 2000
+_PROBES_EXAMINED = 1000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

@@ -16,7 +16,7 @@ from genestats.genetics.symbols import restore_date_symbols
 from genestats.io import Role, Table, read_table
 from genestats.io.roles import name_key
 
-_BARCODE = re.compile(r"(TCGA)[-._](\w\w)[-._](\w{4})(?:[-._](\d\d)([A-Z]?).*)?", re.IGNORECASE)
+_BARCODE = re.compile(r"(TCGA)[-._ ](\w\w)[-._ ](\w{4})(?:[-._ ](\d\d)([A-Z]?).*)?", re.IGNORECASE)
 _GENE_COLUMNS = {"entrezgeneid", "entrezid", "description", "geneid", "genename", "genetype"}
 _SECOND_HEADERS = {"gene_id", "composite element ref"}
 
@@ -66,9 +66,10 @@ def read_tcga(
 
 
 def _genes_by_samples(table: Table) -> tuple[pd.DataFrame, list[Finding]]:
-    first, *rest = table.frame.columns if table.frame.shape[1] else [""]
-    samples = [name for name in rest if name_key(name) not in _GENE_COLUMNS]
-    if not (samples and len(table.frame)):
+    names = list(table.frame.columns)
+    first = next((name for name in names if not _BARCODE.fullmatch(name)), None)
+    samples = [name for name in names if name != first and name_key(name) not in _GENE_COLUMNS]
+    if first is None or not (samples and len(table.frame)):
         raise FileFormatError(f"{table.source} needs a column of genes, then one for each sample.")
     labels = table.text(first)
     if labels.str.fullmatch(_BARCODE).all():
@@ -80,6 +81,8 @@ def _genes_by_samples(table: Table) -> tuple[pd.DataFrame, list[Finding]]:
     values = pd.DataFrame({name: table.numbers(name) for name in samples}).astype(float)
     symbols = labels.str.replace(r"\|\d+$", "", regex=True)
     named = ~symbols.str.lower().isin({"", "?", *_SECOND_HEADERS})
+    if not named.any():
+        raise FileFormatError(f"{table.source} names no gene in its column '{first}'.")
     restored = restore_date_symbols(symbols[named])
     merged = values[named].groupby(restored.symbols, sort=False).mean()
     findings = [*table.findings, *restored.findings]

@@ -22,6 +22,8 @@ from genestats.expression.variables import (
 
 _GRID = np.geomspace(0.9, 0.01, 12)
 _POOR_FIT = 0.5
+_SOLVER_SEED = 42
+"""GenoTEX's. liblinear stops near the minimum, at a point that depends on it."""
 
 Fit = tuple[Array, float, Array, float]
 """Coefficients, intercept, predictions for the target cohort, and the held-out squared error."""
@@ -140,13 +142,17 @@ def _logistic(x: Array, y: Array, new_x: Array, folds: list[Array], *, tune: boo
     if any(np.ptp(np.delete(y, fold)) == 0 for fold in folds):
         raise EstimationError("A class of the condition is too small to learn: use another source.")
     sparse = tune or x.shape[1] > len(y)
-    options: dict[str, Any] = {"solver": "liblinear", "random_state": 0, "max_iter": 1000}
+    options: dict[str, Any] = {
+        "solver": "liblinear",
+        "random_state": _SOLVER_SEED,
+        "max_iter": 1000,
+    }
     if LogisticRegression().get_params().get("penalty") == "l2":  # scikit-learn before 1.8
         options["penalty"] = "l1" if sparse else "l2"
     else:
         options["l1_ratio"] = float(sparse)
     # liblinear penalises the intercept, less so when it is scaled up.
-    options |= {"intercept_scaling": 10} if tune else {"tol": 1e-8}
+    options["intercept_scaling"] = 10 if tune else 1
     grid = 1 / (np.abs((y - y.mean()) @ x).max() * _GRID) if tune else np.ones(1)
     errors = np.zeros(len(grid))
     for fold in folds:

@@ -127,6 +127,7 @@ def encode(column: pd.Series, role: str) -> tuple[Array, str, list[Finding]]:
         )
     if column.dtype.kind in "biuf":
         values, units = as_floats(column, f"The {role}"), f"per unit of {name}"
+        units = f"{name}, 1 against 0" if set(levels) == {0, 1} else units
     elif len(levels) == 2:
         low, high = sorted(levels, key=lambda text: (not _BASELINE.search(str(text)), str(text)))
         values, units = (column == high).to_numpy(dtype=float), f"{high} against {low}"
@@ -157,7 +158,8 @@ def usable_genes(cohort: Cohort, variables: Variables) -> tuple[Array, pd.Series
     }
     if variables.predictors:
         problems["predictor"] = (genes.isin(variables.predictors), "that predict the condition")
-    status, findings = np.full(len(genes), "ok", dtype=object), []
+    status, findings = np.empty(len(genes), dtype=object), []
+    status.fill("ok")
     ok = np.ones(len(genes), dtype=bool)
     for name, (flags, reason) in problems.items():
         if n := int((flags & ok).sum()):
@@ -187,7 +189,7 @@ def standardise(values: Array) -> Array:
 def spread_of(centred: Array) -> Array:
     """Return each centred column's root mean square, or infinity where there is none."""
     spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
-    return np.where(spread > 1e-13 * np.median(spread), spread, np.inf)
+    return np.where(spread > 1e-13 * spread.mean(), spread, np.inf)
 
 
 def _named(cohort: Cohort, name: Any, role: str) -> pd.Series:
