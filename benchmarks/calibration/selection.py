@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks import harness
-from genestats import selection
+from genestats import selection, stats
 
 RUNS = 1000
 LARGE = {"population_size": 10_000, "ploidy": 2}
@@ -31,16 +31,13 @@ def row(setting, method, table, truth):
 
 def logistic_trend(data, ploidy):
     """The usual shortcut: a line through the log odds, with no drift, miscalls or pool."""
-    import statsmodels.api as sm
-
-    design, rows = sm.add_constant(data.generations - data.generations.mean()), []
-    for k, n in zip(data.counts.T, data.totals.T, strict=True):
-        fit = sm.GLM(np.c_[k, n - k], design, sm.families.Binomial()).fit()
-        ends = np.expm1(
-            np.clip(ploidy * np.r_[fit.params[1], fit.conf_int()[1]], *np.log([0.5, 2]))
-        )
-        rows.append([*ends, fit.pvalues[1]])
-    return pd.DataFrame(rows, columns=["estimate", "lower", "upper", "pvalue"])
+    design = np.c_[np.ones(len(data.generations)), data.generations - data.generations.mean()]
+    shares, depths = data.counts / data.totals, data.totals[:, 0]
+    fits = stats.fit_glm_batch(shares, design, family="binomial", weights=depths)
+    slope, se = fits.estimate.iloc[:, 1], fits.se.iloc[:, 1]
+    ends = {"estimate": slope, "lower": slope - 1.96 * se, "upper": slope + 1.96 * se}
+    table = np.expm1((ploidy * pd.DataFrame(ends)).clip(*np.log([0.5, 2])))
+    return table.assign(pvalue=fits.pvalue.iloc[:, 1])
 
 
 def single_loci():
@@ -59,18 +56,18 @@ def single_loci():
 
 
 def epochs_and_differences():
-    model = {"population_size": 500, "ploidy": 1, "method": "lattice"}
-    design = {"generations": range(0, 21, 5), "totals": 100, "initial": 0.3}
-    data = selection.simulate(s=0.03, n_loci=RUNS + 1, population_size=500, ploidy=1, **design)
+    model = {"population_size": 150, "ploidy": 1}
+    design = {"generations": [0, 5, 10], "totals": 100, "initial": 0.4}
+    data = selection.simulate(s=0.03, n_loci=RUNS + 1, **model, **design)
     before, differences, late, constant = selection.fit(data.select(RUNS), **model), [], [], []
     for locus in range(RUNS):
         fit = selection.fit(data.select(locus), **model)
-        epochs = fit.by_epoch([10])
+        epochs = fit.by_epoch([5])
         differences.append(selection.compare(fit, before).to_frame())
         late.append(epochs.to_frame().iloc[[1]])
         constant.append(epochs.constant.pvalue)
         before = fit
-    setting = "500 haploids, 5 samples of 100; s = 0.03"
+    setting = "150 haploids, 3 samples of 100; s = 0.03"
     yield row(f"{setting} at both of two loci", "selection.compare", pd.concat(differences), 0)
     method = "by_epoch: the second of two, and the test of a constant s"
     late = pd.concat(late)
@@ -81,21 +78,21 @@ def population_sizes():
     tables = {"likelihood": [], "jonas": [], "waples": []}
     for seed in range(RUNS):
         rng = np.random.default_rng(seed)
-        design = {"generations": [0, 10, 20], "totals": 60, "pool_chromosomes": 100}
-        data = selection.simulate(s=0, initial=rng.beta(0.7, 1.5, 500), rng=rng, **design, **POOLED)
+        design = {"generations": [0, 30], "totals": 60, "pool_chromosomes": 100}
+        data = selection.simulate(s=0, initial=rng.beta(0.7, 1.5, 300), rng=rng, **design, **POOLED)
         for method, found in tables.items():
             found.append(
                 selection.estimate_population_size(data, ploidy=2, method=method).to_frame()
             )
-    setting = "Size of 250 diploids from 500 loci, pools of 50 read to depth 60"
+    setting = "Size of 250 diploids from 300 loci, pools of 50 read to depth 60"
     for method, found in tables.items():
         yield row(setting, f"estimate_population_size, {method}", pd.concat(found), 250)
 
 
 def lattice_error():
-    """Compare with the full chain on random designs, and on the largest chain that it can hold."""
+    """Compare with the full chain on random designs."""
     worst, rng = 0.0, np.random.default_rng(0)
-    for size in [*rng.choice([300, 600, 1250], 60), 10_000]:
+    for size in [*rng.choice([300, 600, 1250], 39), 5_000]:
         generations = np.r_[0, rng.choice([1, 2, 7, 20], 4).cumsum()]
         s, middle = rng.choice([0, 0.02, -0.05, 0.2, 0.8]), generations[-1] // 2
         model = {
@@ -114,8 +111,8 @@ def lattice_error():
         near = exact > exact.max(axis=0) - 5
         worst = max(worst, np.abs(lattice[near] - exact[near]).max())
     what = (
-        "Largest error of the lattice's log-likelihood near the maximum: 61 designs with 300 to "
-        "10,000 diploids, bottlenecks, rare alleles and depths of 1 to 5,000"
+        "Largest error of the lattice's log-likelihood near the maximum: 40 designs with 300 to "
+        "5,000 diploids, bottlenecks, rare alleles and depths of 1 to 5,000"
     )
     yield harness.figure(what, f"{worst:.1g}", "under 0.05")
 

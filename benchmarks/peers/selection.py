@@ -97,15 +97,13 @@ def main():
     theirs = time.process_time() - started
     peer = pd.read_csv(folder / "sim_panel_diplolocus_loglik.csv.gz", index_col=0).to_numpy().T
     near = values > values.max(axis=0) - 5
+    from_peer, from_ours = (np.abs(baseline - other)[near] for other in (peer, values))
     agreement = (
-        f"within 5 units of the maximum, the baseline is within {np.abs(baseline - peer)[near].max():.1g} "
-        f"of diplo-locus's output, and a median {np.median(np.abs(baseline - values)[near]):.2f} from ours"
+        f"within 5 units of the maximum, the baseline is within {from_peer.max():.1g} of "
+        f"diplo-locus's output, and a median {np.median(from_ours):.2f} from ours"
     )
     work = "Wright-Fisher likelihood: 2,000 loci, 11 samples, 13 values of s"
     rows = [harness.race(work, "diplo-locus's method, in BLAS", ours, theirs, 25, agreement)]
-    if "--quick" in sys.argv:
-        print(rows)
-        return
     notes = """diplo-locus is on no package registry. The baseline is its method: a dense forward
         pass on 1,001 equally spaced frequencies, with each gap's matrix formed once and shared by
         all loci. Our distance from the full chain is on the calibration page."""

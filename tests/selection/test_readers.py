@@ -17,7 +17,10 @@ LONG = """locus,chr,pos,REF,ALT,generation,alt_reads,ref_reads,seq_error
 7,2,30,G,A,10,NA,NA,NA
 7,2,30,G,A,20,3,9,0.03
 """
-WIDE = "snp\tk_F0_a\tn_F0_a\tk_F9_a\tn_F9_a\tk_F0_b\tn_F0_b\nx\t1\t9\t5\t8\t2\t7\ny\t0\t3\t1\t4\t6\t6\n"
+WIDE = """snp\tk_F0_a\tn_F0_a\tk_F9_a\tn_F9_a\tk_F0_b\tn_F0_b
+x\t1\t9\t5\t8\t2\t7
+y\t0\t3\t1\t4\t6\t6
+"""
 SYNC = """#chr\tpos\tref\tp1\tp2
 2L\t5\tA\t8:2:0:0:0:0\t3:7:0:0:1:0
 2L\t6\tC\t0:0:9:0:0:0\t0:0:9:0:0:0

@@ -108,5 +108,5 @@ def loglik(
     for loci, chain in groups(data, model):
         for row, fitness in enumerate(zip(one.ravel().tolist(), two.ravel().tolist(), strict=True)):
             values[row, loci] = chain.loglik([fitness])
-    values = values.reshape(two.shape + (() if np.ndim(counts) == 1 else (data.n_loci,)))
-    return values if values.ndim else float(values)
+    shaped = values.reshape(two.shape + (() if np.ndim(counts) == 1 else (data.n_loci,)))
+    return shaped if shaped.ndim else float(shaped)

@@ -46,15 +46,19 @@ def trajectory(table: pd.DataFrame, data: "TimeSeries", ax: Axes | None) -> Axes
     return _with_legend(ax)
 
 
-def likelihood(s: Array, drop: Array, interval: Interval, scheme: str, ax: Axes | None) -> Axes:
+def likelihood(
+    s: Array, drop: Array, interval: Interval, scheme: str, data: "TimeSeries", ax: Axes | None
+) -> Axes:
     """Draw a log-likelihood relative to its maximum."""
     ax = axes(ax)
     colour = _next_colour(ax)
-    ax.plot(s, drop, color=colour, label=f"95% interval {interval[0]:.3g} to {interval[1]:.3g}")
+    ends = f"95% interval {interval[0]:.3g} to {interval[1]:.3g}"
+    ax.plot(s, drop, color=colour, label=": ".join(filter(None, [_name(data, 0), ends])))
     ax.hlines(-_DROP, *interval, color=colour, ls="--", lw=1)
     if s[0] < 0 < s[-1]:
         ax.vlines(0, drop.min(), 0, color=GREY, lw=0.8)
     ax.set(xlabel=f"s, for fitnesses {scheme}", ylabel="log-likelihood less its maximum")
+    ax.set_ylim(-5.5, 1.3)  # leaves room for the legend
     return _with_legend(ax)
 
 

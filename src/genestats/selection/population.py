@@ -108,7 +108,7 @@ def estimate_population_size(
         raise EstimationError("Drift shows only at two or more loci, each sampled at two dates.")
     findings = data.findings
     if method == "likelihood":
-        fields = _by_likelihood(data._take(usable), ploidy)
+        fields = _by_likelihood(data._take(usable), ploidy, _first_guess(data, pairs, ploidy))
     else:
         fields = _by_moments(data, pairs, ploidy, method)
         pooled = data.pool_chromosomes is not None and method != "jonas"
@@ -224,12 +224,21 @@ def _neutral_logliks(data: TimeSeries, chromosomes: int, ploidy: int) -> Array:
     return (peak + np.log(weights @ likelihoods)).reshape(-1, data.n_loci).sum(axis=0)
 
 
-def _by_likelihood(data: TimeSeries, ploidy: int) -> dict[str, Any]:
+def _first_guess(data: TimeSeries, pairs: list[tuple[Array, Array]], ploidy: int) -> float:
+    """Return a rough number of chromosomes."""
+    try:
+        guess = ploidy * _by_moments(data, pairs, ploidy, "jonas")["estimate"]
+    except EstimationError:
+        return 1_000
+    return float(np.clip(guess, 16, 100_000))
+
+
+def _by_likelihood(data: TimeSeries, ploidy: int, guess: float) -> dict[str, Any]:
     """Interpolate in log size, adding sizes until the top of the curve is resolved."""
     from scipy.interpolate import CubicSpline
 
     known: dict[int, Array] = {}
-    wanted = {100, 1_000, 10_000}
+    wanted = {round(guess * factor) for factor in (0.5, 1, 2)}
     while wanted:
         known |= {size: _by_blocks(_neutral_logliks(data, size, ploidy)) for size in wanted}
         x = np.log(sorted(known))
@@ -262,5 +271,5 @@ def _next_sizes(known: Array, grid: Array, curve: Array) -> set[int]:
         points += [within[0], within[-1]]
     near = min(0.2 * (points[3] - points[2]), 0.5)
     new = [point for point in points if np.abs(known - point).min() > near]
-    new += [end + step for end, step in ((grid[0], -2), (grid[-1], 2)) if end in points]
+    new += [end + step for end, step in ((grid[0], -1), (grid[-1], 1.5)) if end in points]
     return set(np.rint(np.clip(np.exp(new), *_RANGE)).astype(int).tolist())

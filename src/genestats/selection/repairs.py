@@ -173,7 +173,8 @@ def _apply(
     findings: Callable[[], Iterable[Finding]],
 ) -> Any:
     """Repair a series or its chunks, with one set of findings for them all."""
-    whole, earlier = isinstance(data, TimeSeries) or not isinstance(data, Iterable), []
+    whole = isinstance(data, TimeSeries) or not isinstance(data, Iterable)
+    earlier: list[Finding] = []
 
     def chunks() -> Iterator[TimeSeries]:
         for chunk in [data] if whole else data:

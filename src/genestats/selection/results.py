@@ -94,9 +94,10 @@ class SelectionFit(Estimate[float]):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the likelihood near its maximum, with the 95% interval."""
         self._require_estimate()
-        grid = np.linspace(*self.conf_int(0.999), 41)
+        lower, upper = self.conf_int(0.999)
+        grid = np.linspace(lower, upper, 41)
         drop = np.array([self._loglik_at(s) for s in grid]) - self.loglik
-        return plots.likelihood(grid, drop, self.conf_int(), self.scheme, ax)
+        return plots.likelihood(grid, drop, self.conf_int(), self.scheme, self._data, ax)
 
     def _bounds(self, level: float) -> tuple[Any, Any]:
         return limits_at(critical_value(level), self.estimate, self._limits)

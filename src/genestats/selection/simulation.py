@@ -63,7 +63,7 @@ def simulate(
     s = model.check_s(s, "s")
     start = None if initial is None else as_fractions(initial, "initial")
     if n_loci is None:
-        n_loci = max(np.atleast_1d(s).shape[-1], np.size(start))
+        n_loci = max(np.atleast_1d(s).shape[-1], 1 if start is None else start.size)
     n_loci = check_integer(n_loci, "n_loci")
     try:
         s = np.broadcast_to(s, (len(model.sizes) - 1, n_loci))

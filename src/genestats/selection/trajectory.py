@@ -108,4 +108,4 @@ def _summary(lattice: Lattice, mass: Array, level: float) -> list[float]:
     at = np.minimum(np.searchsorted(total, tails), len(p) - 1)
     within = 0.5 - (total[at] - tails) / mass[at]
     lower, upper = np.clip(p[at] + within * (lattice.weights[at] - 1) / lattice.size, 0, 1)
-    return [mass @ p, lower, upper, mass[0] * (p[0] == 0), mass[-1] * (p[-1] == 1)]
+    return [float(mass @ p), lower, upper, mass[0] * (p[0] == 0), mass[-1] * (p[-1] == 1)]

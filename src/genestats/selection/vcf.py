@@ -198,7 +198,11 @@ def _sites(
                 name = f"{name}:{record.ALT[0]}"
             used.add(name)
             ancestral = str(record.INFO.get("AA") or "").partition("|")[0].upper() or None
-            yield _Site((name, *place, record.ALT[0], record.REF, ancestral), counts, totals)
+            yield _Site(
+                (name, record.CHROM, record.POS, record.ALT[0], record.REF, ancestral),
+                counts,
+                totals,
+            )
     except Exception as error:  # cyvcf2 raises a bare Exception on a bad record
         raise FileFormatError(f"Cannot read {path} near site {tally['read']:,}: {error}.") from None
     finally:

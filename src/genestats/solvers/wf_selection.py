@@ -1,5 +1,6 @@
 """Which of two haploid loci is under stronger selection, from damaged ancient reads."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -24,7 +25,8 @@ def _bases(values: pd.Series) -> bool:
 
 def _names(label: object, locus: str) -> bool:
     """Say whether a label such as "A", "locus_A" or "LocusA" names the locus."""
-    return name_key(locus) in (*words(label), name_key(label).removeprefix("locus"))
+    bare = re.sub("^(locus|snp|variant|site)", "", name_key(label))
+    return name_key(locus) in (*words(label), bare)
 
 
 _LOCUS = ["locus_id", "locus_name", "variant", "variant_id", "snp", "marker", "site", "name", "id"]
@@ -69,7 +71,7 @@ def solve(study: Study, *, loci: str = "A,B", instrument_error: float = 0.01) ->
 
     if study.repairs("polarise"):
         data = {locus: selection.polarise(series) for locus, series in data.items()}
-        derived = [f"{d.variants['effect_allele'].item()} at {locus}" for locus, d in data.items()]
+        derived = [f"{d.variants['effect_allele'].item()} at locus {k}" for k, d in data.items()]
         summary = (
             f"The outgroup has the ancestral allele, so the derived is {' and '.join(derived)}."
         )

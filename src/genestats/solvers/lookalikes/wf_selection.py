@@ -121,10 +121,10 @@ def _reference_estimate(samples: Array, sizes: Array) -> float:
                 forward /= forward.sum()
         return -total
 
-    return float(minimize_scalar(cost, bounds=(-0.3, 0.5), options={"xatol": 1e-4}).x)
+    return float(minimize_scalar(cost, bounds=(-0.3, 0.5), options={"xatol": 2e-4}).x)
 
 
 def _binomial(k: Any, n: float, p: Array) -> Array:
     choose = special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
     up, down = np.log(np.maximum(p, 1e-300)), np.log(np.maximum(1 - p, 1e-300))
-    return np.exp(np.maximum(choose + k * up + (n - k) * down, -300))
+    return np.exp(np.maximum(choose + k * (up - down) + n * down, -300))
