@@ -51,7 +51,7 @@ def main_effect(setting, effect, **options):
                 offset=np.log(bulk.depth),
                 covariance="jackknife",
             )
-            results[method].append(summary(model.contrast("g")))
+            results[method].append(summary(model.term("g")))
     return rows_from(setting, results, effect)
 
 
@@ -110,12 +110,12 @@ def main():
         cells_per_donor=(18, 31),
         n_empty=120,
     )
-    notes = """Contamination averages 30% in the first three settings, and the more contaminated group
-    holds 15%, 50% and 85% of the donors with 0, 1 and 2 alleles. It is estimated from one marker
-    gene, cell by cell, and the ambient profile from empty droplets. Donors have 10 to 60 cells in
-    the state. The score test of single variants uses the maximum-likelihood dispersion, as jaxqtl
-    does, and rejects too often when covariates use a sizeable share of the donors; the gene-level
-    p-values allow for that."""
+    notes = """Contamination averages 30% in the first three settings, and the more contaminated
+    group holds 15%, 50% and 85% of the donors with 0, 1 and 2 alleles. It is estimated from one
+    marker gene, cell by cell, and the ambient profile from empty droplets. Donors have 10 to 60
+    cells in the state. The score test of single variants uses the maximum-likelihood dispersion,
+    as jaxqtl does, and rejects too often when covariates use a sizeable share of the donors; the
+    gene-level p-values allow for that."""
     publish("calibration", "eqtl", [*rows, *interaction(), *null_scan()], notes)
 
 

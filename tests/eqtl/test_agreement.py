@@ -91,7 +91,7 @@ def test_the_command_runs_the_same_scan(onek1k, reference, cli, tmp_path):
     run = cli(
         *("eqtl", "scan", folder / "onek1k_cd4nc_chr22_counts.bed.gz", folder / "onek1k_chr22.bed"),
         *("--covariates", folder / "onek1k_covariates.tsv.gz", "--depth", "library_size"),
-        *("--window-bp", 100_000, "--permutations", 0, "--region", "22:29000000-29400000"),
+        *("--window-bp", 100_000, "--n-permutations", 0, "--region", "22:29000000-29400000"),
         *("--sumstats", tmp_path / "tests.tsv.gz", "--plot", tmp_path / "scan.png"),
     )
     genes = pd.read_csv(io.StringIO(run.out), sep="\t", index_col="gene")

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from genestats.core.checks import check_level
+from genestats.core.checks import check_choice, check_level
+from genestats.core.errors import InputError
 from genestats.core.findings import Findings
 from genestats.core.plain import to_plain
 from genestats.core.plotting import Axes, forest
@@ -117,6 +118,19 @@ class Estimate(Result, Generic[V]):
         columns = {"estimate": self.estimate, "se": self.se, "lower": lower, "upper": upper}
         return pd.DataFrame({**columns, "pvalue": self.pvalue}, index=index)
 
+    def term(self, name: Any) -> "Estimate[float]":
+        """Return one term as an estimate of its own, with the same interval and findings."""
+        if not isinstance(self.estimate, pd.Series):
+            raise InputError(f"This {type(self).__name__} is a single number: it has no terms.")
+        at = self.estimate.index.get_loc(check_choice(name, self.estimate.index, "The term"))
+        numbers: Any = {
+            part: float(np.broadcast_to(value, len(self.estimate))[at])
+            for part in ("estimate", "se", "pvalue", "df")
+            if (value := getattr(self, part)) is not None
+        }
+        labels = ("method", "scale", "units", "effect_allele", "findings")
+        return _Term(**numbers, **{k: getattr(self, k) for k in labels}, _whole=self, _position=at)
+
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each term with its 95% interval."""
         return forest(self.to_frame(), ax, label=" ".join(filter(None, [self.scale, self.units])))
@@ -128,8 +142,18 @@ class Estimate(Result, Generic[V]):
     def _describe(self) -> str:
         allele = self.effect_allele and f"effect allele {self.effect_allele}"
         about = "; ".join(filter(None, [self.method, self.scale, self.units, allele]))
-        title = type(self).__name__ + (f" ({about})" if about else "")
+        title = _public_name(self) + (f" ({about})" if about else "")
         return f"{title}\n{self.to_frame().to_string(float_format='{:.4g}'.format, max_rows=20)}"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class _Term(Estimate[float]):
+    _whole: Estimate[Any]
+    _position: int
+
+    def _bounds(self, level: float) -> tuple[Any, Any]:
+        lower, upper = self._whole._bounds(level)
+        return np.asarray(lower)[self._position], np.asarray(upper)[self._position]
 
 
 def critical_value(level: float, df: Any = None) -> Any:
@@ -143,6 +167,10 @@ def wald_pvalue(estimate: Any, se: Any, df: Any = None) -> Any:
         lower_tail = -np.abs(np.divide(estimate, se))
     pvalue = 2 * (special.ndtr(lower_tail) if df is None else special.stdtr(df, lower_tail))
     return float(pvalue) if np.ndim(pvalue) == 0 else pvalue
+
+
+def _public_name(result: Result) -> str:
+    return next(cls.__name__ for cls in type(result).__mro__ if cls.__name__[0] != "_")
 
 
 def _brief(value: Any) -> str:

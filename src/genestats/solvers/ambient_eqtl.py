@@ -8,15 +8,10 @@ import pandas as pd
 
 from genestats import ambient, eqtl, stats
 from genestats.core import Estimate, EstimationError, InputError
-from genestats.io import Role
 from genestats.solvers.case import Case, Conclusion
+from genestats.solvers.inputs.ambient_eqtl import read_inputs
 from genestats.solvers.lookalikes.ambient_eqtl import simulate
 from genestats.solvers.study import Study
-
-BARCODE = Role("barcode", "id", ["cell_id", "cell", "cell_barcode", "droplet", "droplet_id", "id"])
-TOTAL = Role("total_umi", "count", ["total_umis", "total_counts", "n_umi", "umi", "umis", "total"])
-DONOR = Role("donor", "text", ["donor_id", "individual", "subject", "sample", "sample_id"])
-GENOTYPE = Role("g", "number", ["genotype", "dosage", "allele_count", "gt"])
 
 
 def solve(
@@ -32,14 +27,7 @@ def solve(
     """Estimate the log rate ratio per allele of `target` in activated cells."""
     if target in (markers := [*ambient_markers, *activated_markers, *resting_markers]):
         raise InputError(f"{target} cannot be a marker too: that selects cells on the outcome.")
-    genes = [target, *markers]
-    counts = [Role(gene, "count") for gene in genes]
-    table = study.table("cells", BARCODE, DONOR, TOTAL, *counts)
-    cells = ambient.read_counts(table[["barcode", "donor", "total_umi", *genes]], genes=genes)
-    table = study.table("empty_drops", BARCODE, TOTAL, *counts)
-    empty = ambient.read_counts(table[["barcode", "total_umi", *genes]], genes=genes)
-    traits = [Role(name, "any", ["gender"] if name == "sex" else []) for name in covariates]
-    donors = study.table("donors", replace(DONOR, kind="id"), GENOTYPE, *traits).set_index("donor")
+    cells, empty, donors = read_inputs(study, [target, *markers], covariates)
 
     profile = ambient.estimate_profile(empty, max_umis=None)
     measured = ambient.contamination_from_markers(cells, profile, ambient_markers, by="cell")
@@ -95,7 +83,7 @@ def solve(
             offset=np.log(bulk.depth),
             covariance="jackknife",
         )
-        effect = replace(model.contrast("g"), scale="log rate ratio", units="per allele")
+        effect = replace(model.term("g"), scale="log rate ratio", units="per allele")
         if np.isnan(effect.estimate):
             raise EstimationError("Genotype is constant, or the covariates determine it.")
     study.decide(

@@ -69,8 +69,8 @@ class GLMFit(Estimate[pd.Series]):
         eta = self._design.new_rows(design) @ self._fits.raw[0] + np.asarray(offset)
         return _mean_and_slope(self.family, eta, np.asarray(background))[0]
 
-    def contrast(self, weights: Mapping[str, float] | str) -> Estimate[float]:
-        """Return one term, or a weighted sum of terms, with its standard error."""
+    def contrast(self, weights: Mapping[str, float]) -> Estimate[float]:
+        """Return a weighted sum of terms, with its standard error."""
         vector = pd.Series({weights: 1.0} if isinstance(weights, str) else weights, dtype=float)
         terms = self._known(list(vector.index))
         return Estimate(

@@ -31,10 +31,10 @@ def scan(
     depth: Annotated[
         str | None, typer.Option(help="The covariate with total UMIs. Default: column sums.")
     ] = None,
-    expression_pcs: Annotated[int, typer.Option(help="Hidden factors to add.")] = 0,
+    n_expression_pcs: Annotated[int, typer.Option(help="Hidden factors to add.")] = 0,
     window_bp: Annotated[int, typer.Option(help="Distance on each side of a gene.")] = 1_000_000,
     min_maf: Annotated[float, typer.Option(help="Lowest minor-allele frequency.")] = 0.01,
-    permutations: Annotated[int, typer.Option(help="0 leaves only ACAT.")] = 1000,
+    n_permutations: Annotated[int, typer.Option(help="0 leaves only ACAT.")] = 1000,
     region: Annotated[str | None, typer.Option(help="Read only these genotypes.")] = None,
     drop_ungenotyped: Annotated[
         bool, typer.Option("--drop-ungenotyped", help="Leave out donors without genotypes.")
@@ -65,10 +65,10 @@ def scan(
             gs.genetics.read_genotypes(genotypes, region=region),
             genes,
             covariates=by_donor,
-            n_expression_pcs=expression_pcs,
+            n_expression_pcs=n_expression_pcs,
             window_bp=window_bp,
             min_maf=min_maf,
-            n_permutations=permutations,
+            n_permutations=n_permutations,
             max_pvalue=max_pvalue,
             drop_ungenotyped=drop_ungenotyped,
             rng=seed,

@@ -1,0 +1,1 @@
+"""Each case's files: the roles of their columns, and their layouts brought to one shape."""
