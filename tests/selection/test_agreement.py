@@ -2,8 +2,10 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
+from scipy.interpolate import CubicSpline
 
 from genestats import selection
 
@@ -52,6 +54,15 @@ def test_lactase_in_britain(folder, expected):
     assert fit.approximation == "lattice"
     for peer in ("diplolocus_mle", "emsel_mle"):
         assert abs(on_the_peers_scale(fit.estimate) - wanted[peer]["s_hat"]) < fit.se / 4
+
+
+@pytest.mark.parametrize("region", ["Central", "Iberia", "Italy"])
+def test_lactase_elsewhere(folder, expected, region):
+    rows, wanted = pd.read_csv(folder / "lct_regions.csv"), expected["lct_regions"]
+    rows, grid = rows[rows.region == region], np.linspace(-0.01, 0.12, 1301)
+    peer = grid[CubicSpline(wanted["s"], wanted[region]["diplolocus"])(grid).argmax()]
+    fit = selection.fit(rows.k, rows.n, rows.generation, population_size=10_000, ploidy=2)
+    assert abs(on_the_peers_scale(fit.estimate) - peer) < fit.se / 4
 
 
 def on_the_peers_scale(s):

@@ -134,7 +134,8 @@ def test_replicates_multiply():
 def test_frames_are_matched_by_label_and_left_unchanged():
     counts = pd.DataFrame({"a": [1, 5], "b": [30, 2]})
     totals = pd.DataFrame({"b": [40, 40], "a": [10, 10]})
-    values = loglik(counts, totals, [0, 5], s=[0, 0.1, 0.2], **HAPLOID)
+    errors = pd.DataFrame({"b": [0.2, 0.2], "a": [0, 0]})
+    values = loglik(counts, totals, [0, 5], s=[0, 0.1, 0.2], error_rate=errors, **HAPLOID)
     assert values.shape == (3, 2)
     assert values[1, 0] == pytest.approx(loglik([1, 5], 10, [0, 5], s=0.1, **HAPLOID))
     assert list(totals) == ["b", "a"]

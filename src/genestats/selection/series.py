@@ -85,10 +85,12 @@ class TimeSeries(Result):
     def __post_init__(self) -> None:
         super().__post_init__()
         generations = as_generations(self.generations, ordered=self.replicates is None)
-        counts, totals = _checked_counts(self.counts, self.totals, len(generations))
+        counts, totals = _checked_counts(
+            self.counts, _aligned(self.totals, self.counts), len(generations)
+        )
         order: Any = np.argsort(generations, kind="stable")
         order = slice(None) if (np.diff(order) > 0).all() else order
-        rates = _checked_miscalls(self.error_rate, counts.shape)
+        rates = _checked_miscalls(self.error_rate, self.counts, counts.shape)
         fields = {
             "variants": _checked_variants(self.variants, self.counts, counts.shape[1]),
             "counts": counts[order],
@@ -210,13 +212,19 @@ def side_by_side(chunks: Iterable[TimeSeries]) -> TimeSeries:
     )
 
 
+def _aligned(values: Any, counts: Any) -> Any:
+    """Put a labelled table in the order of the counts, where both have the same labels."""
+    if isinstance(counts, pd.Series | pd.DataFrame) and isinstance(
+        values, pd.Series | pd.DataFrame
+    ):
+        for axis, (wanted, own) in enumerate(zip(counts.axes, values.axes, strict=False)):
+            same = len(own) == len(wanted) and own.is_unique and own.isin(wanted).all()
+            if same and not own.equals(wanted):
+                values = values.reindex(wanted, axis=axis)
+    return values
+
+
 def _checked_counts(counts: Any, totals: Any, n_samples: int) -> tuple[Array, Array]:
-    if isinstance(counts, pd.DataFrame) and isinstance(totals, pd.DataFrame):
-        for axis, labels in enumerate(counts.axes):
-            if labels.equals(totals.axes[axis]):
-                continue
-            if labels.is_unique and labels.sort_values().equals(totals.axes[axis].sort_values()):
-                totals = totals.reindex(labels, axis=axis)
     k, n = _whole(counts, "counts"), _whole(totals, "totals")
     if k.ndim not in (1, 2) or len(k) != n_samples or not k.size:
         raise InputError(
@@ -255,11 +263,11 @@ def _per_sample(values: Array, name: str, n_samples: int) -> Array:
     return np.broadcast_to(values, n_samples)
 
 
-def _checked_miscalls(error_rate: Any, shape: tuple[int, ...]) -> list[Array]:
+def _checked_miscalls(error_rate: Any, counts: Any, shape: tuple[int, ...]) -> list[Array]:
     directional = isinstance(error_rate, tuple) and len(error_rate) == 2
     rates = []
     for given in error_rate if directional else [error_rate]:
-        rate = as_fractions(given, "error_rate")
+        rate = as_fractions(_aligned(given, counts), "error_rate")
         rate = rate[:, None] if rate.ndim == 1 else np.atleast_2d(rate)
         if (
             rate.ndim > 2
