@@ -61,6 +61,7 @@ def surveys():
     x, stratum = rng.normal(size=40_000) + rng.normal(size=2000)[cluster], cluster % 4
     y = rng.binomial(1, expit(-1.5 + (0.2 + 0.25 * stratum) * x + rng.normal(size=2000)[cluster]))
     population = pd.DataFrame({"x": x, "y": y, "stratum": stratum, "cluster": cluster, "N": 500})
+    population["one"] = 1
     truth = gs.stats.fit_glm("y ~ x", population, family="binomial").estimate["x"]
     rows = []
     for setting, drawn in (("240 clusters", (40, 40, 60, 100)), ("32 clusters", (4, 6, 8, 14))):
@@ -72,7 +73,9 @@ def surveys():
                 sample, strata="stratum", clusters="cluster", population_size="N"
             )
             for name, fit in {
-                "Naive: unweighted GLM": gs.stats.fit_glm("y ~ x", sample, family="binomial"),
+                "Naive: unweighted GLM": gs.stats.fit_glm(
+                    sample["y"], sample[["one", "x"]], family="binomial"
+                ),
                 "Design-based GLM": gs.stats.survey_glm("y ~ x", design, family="binomial"),
             }.items():
                 fits[name].append(numbers(fit.contrast("x")))
@@ -84,7 +87,7 @@ def surveys():
         cohort = population.iloc[rng.integers(40_000, size=3000)].reset_index()
         typed = rng.random(3000) < np.where(cohort["y"], 0.6, 0.1)
         design = gs.stats.two_phase_design(cohort, sampled=typed, strata="y")
-        naive = gs.stats.fit_glm("x ~ 1", cohort[typed]).contrast("Intercept")
+        naive = gs.stats.fit_glm(cohort["x"][typed], cohort["one"][typed]).contrast("one")
         fits["Naive: mean of the subsample"].append(numbers(naive))
         fits["Two-phase mean"].append(numbers(gs.stats.survey_mean("x", design).contrast("x")))
     return rows + summarise("Case-enriched second phase", fits, dict.fromkeys(fits, x.mean()))
@@ -92,9 +95,9 @@ def surveys():
 
 def main():
     harness.one_thread()
-    rows = effects("1,000 people", 1000, list(METHODS), utility=True)
-    rows += effects("350 people, no effect", 350, ["ipw", "aipw"], log_odds_ratio=0)
-    rows += effects("1,000 people, poor overlap", 1000, ["ipw", "aipw"], confounding=3)
+    rows = effects("600 people", 600, list(METHODS), utility=True)
+    rows += effects("350 people, no effect", 350, ["aipw"], log_odds_ratio=0)
+    rows += effects("600 people, poor overlap", 600, ["ipw", "aipw"], confounding=3)
     notes = """Effects are risk differences, with confounded treatment and about a fifth of outcomes
     not assessed. The findings' rates are false alarms except under poor overlap. Survey samples are
     drawn from one population of 40,000, whose own value is the truth."""

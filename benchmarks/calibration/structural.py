@@ -119,7 +119,7 @@ def gates():
 
 def main():
     harness.one_thread()
-    rows = associations(2000, 500, OUTCOMES) + associations(6000, 300, ["trait"])
+    rows = associations(2000, 500, OUTCOMES) + associations(4000, 250, ["trait"])
     notes = """Associations are per copy of a nested segment, with an outer orientation that has an
     effect of its own, three ancestries and 24 tags."""
     harness.publish("calibration", "structural", rows + tumours() + gates(), notes)

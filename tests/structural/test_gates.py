@@ -60,6 +60,12 @@ def test_among_chooses_the_records_that_set_the_limit():
     assert (passed(values, among=np.arange(300) < 100) == (values >= 40)).all()
 
 
+def test_a_gap_that_other_failures_fill_is_still_found():
+    values = np.r_[np.linspace(50, 60, 90), np.linspace(20, 30, 10), np.linspace(20, 60, 200)]
+    records = pd.DataFrame({"x": values, "artefact": np.arange(300) >= 100})
+    assert find_failures(records, [*HIGH, Gate("artefact", "false")]).passed.sum() == 90
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [

@@ -120,7 +120,7 @@ class Matrices:
             key: basis if arm is None else self.design(formula, arm).to_numpy() @ transform
             for key, arm in at.items()
         }
-        if len(under) == 2 and np.array_equal(*under.values()):
+        if "if_treated" in under and np.array_equal(under["if_treated"], under["if_control"]):
             raise EstimationError(
                 f"The outcome model does not depend on '{self.treatment}': add that term, and "
                 "remove any covariate that fixes the arm."

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from genestats.core.checks import (
+    Array,
     as_floats,
     check_choice,
     check_columns,
@@ -60,6 +61,17 @@ class Gate:
             raise InputError(f"The gate on '{self.column}' is a flag, so it takes no limit.")
 
 
+@dataclass(frozen=True)
+class _Limit:
+    value: float
+    high: bool
+    basis: str
+    findings: tuple[Finding, ...] = ()
+
+    def passes(self, values: Array) -> Array:
+        return values >= self.value if self.high else values <= self.value
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Flow(Result):
     """Which records pass a series of gates, and why the others do not.
@@ -79,7 +91,7 @@ class Flow(Result):
     reason: pd.Series
     table: pd.DataFrame
     _metrics: pd.DataFrame
-    _limits: tuple[tuple[str, str, float], ...]
+    _limits: tuple[tuple[str, _Limit], ...]
 
     def to_frame(self) -> pd.DataFrame:
         """Return a copy of `table`."""
@@ -103,10 +115,10 @@ class Flow(Result):
         check_choice(column, self._metrics.columns, "column")
         ax, values = axes(ax), self._metrics[column].dropna().to_numpy()
         bad = np.zeros(len(values), bool)
-        for name, keep, limit in self._limits:
-            if name == column:
-                bad |= values < limit if keep == "high" else values > limit
-                ax.axvline(limit, color="black", ls="--", linewidth=0.8)
+        for name, limit in self._limits:
+            if name == column and np.isfinite(limit.value):
+                bad |= ~limit.passes(values)
+                ax.axvline(limit.value, color="black", ls="--", linewidth=0.8)
         groups, labels = [values[~bad], values[bad]], ["pass", "fail"]
         ax.hist(groups, 60, stacked=True, color=[BLUE, ORANGE], label=labels)
         ax.set(xlabel=literal(column), ylabel="records")
@@ -128,8 +140,9 @@ def find_failures(
 ) -> Flow:
     """Pass records through gates in turn, and count what each removes. The data are not changed.
 
-    A record with no value at a gate fails it, and is reported. Each gap is looked for in the same
-    records, so the order of the gates changes the table but not who passes.
+    A record with no value at a gate fails it, and is reported. A gap is looked for in all the
+    records, then in those that pass the other gates. The order of the gates changes the table, but
+    not who passes.
 
     Parameters
     ----------
@@ -160,27 +173,17 @@ def find_failures(
     scope = np.ones(len(records), bool)
     if among is not None:
         scope = as_floats(align_rows(among, records.index, "among"), "among", ndim=1) != 0
+    metrics = {gate.column: _values(records, gate) for gate in gates}
+    limits = _limits(gates, metrics, scope, alpha)
     passed, reason = np.ones(len(records), bool), np.full(len(records), "", dtype=object)
-    rows, limits, metrics = [], [], {}
-    findings: list[Finding] = []
-    for gate in gates:
-        column, why = records[gate.column], gate.reason or f"fails on {gate.column}"
-        values = as_floats(column, f"'{gate.column}'", allow_nan=True)
-        if gate.keep in ("true", "false"):
-            reject(~np.isin(values, (0, 1)) & ~np.isnan(values), column, gate.column, "give 1 or 0")
-            good, basis = values == (gate.keep == "true"), "flag"
+    rows, findings = [], [finding for limit in limits for finding in limit.findings]
+    for gate, limit in zip(gates, limits, strict=True):
+        values, why = metrics[gate.column].to_numpy(), gate.reason or f"fails on {gate.column}"
+        good, rule = limit.passes(values), f"{gate.column} has a value"
+        if limit.basis == "flag":
             rule = f"{gate.column} is {gate.keep}"
-        else:
-            metrics[gate.column] = values[scope]
-            paired = sum(other.column == gate.column for other in gates) > 1
-            examined = pd.Series(values, records.index)[scope]
-            limit, basis, noticed = _limit(gate, examined, alpha, paired)
-            high, findings = gate.keep == "high", findings + noticed
-            good = values >= limit if high else values <= limit
-            rule = f"{gate.column} has a value"
-            if np.isfinite(limit):
-                rule = f"{gate.column} {'>=' if high else '<='} {limit:.4g}"
-                limits.append((gate.column, gate.keep, limit))
+        elif np.isfinite(limit.value):
+            rule = f"{gate.column} {'>=' if limit.high else '<='} {limit.value:.4g}"
         removed = passed & ~good
         reason[removed] = why
         if (blank := removed & np.isnan(values)).any():
@@ -189,14 +192,14 @@ def find_failures(
             serious = n > 0.05 * passed.sum()
             findings.append(notice("missing_metric", message, doubtful=serious, n=n))
         passed &= good
-        rows.append((rule, basis, why, int(removed.sum()), int(passed.sum())))
+        rows.append((rule, limit.basis, why, int(removed.sum()), int(passed.sum())))
     return Flow(
         passed=pd.Series(passed, records.index, name="passed"),
         reason=pd.Series(reason, records.index, name="reason"),
         table=pd.DataFrame(rows, columns=["rule", "basis", "reason", "removed", "remaining"]),
         findings=Findings(findings),
-        _metrics=pd.DataFrame(metrics),
-        _limits=tuple(limits),
+        _metrics=pd.DataFrame({name: values.to_numpy()[scope] for name, values in metrics.items()}),
+        _limits=tuple((gate.column, limit) for gate, limit in zip(gates, limits, strict=True)),
     )
 
 
@@ -213,24 +216,55 @@ def _overruled(gates: list[Gate], thresholds: Iterable[str]) -> list[Gate]:
     return gates
 
 
-def _limit(
-    gate: Gate, values: pd.Series, alpha: float, paired: bool
-) -> tuple[float, str, list[Finding]]:
+def _values(records: pd.DataFrame, gate: Gate) -> pd.Series:
+    column, name = records[gate.column], f"'{gate.column}'"
+    values = as_floats(column, name, allow_nan=True)
+    if gate.keep in ("true", "false"):
+        reject(~np.isin(values, (0, 1)) & ~np.isnan(values), column, name, "give 1 or 0")
+    return pd.Series(values, records.index)
+
+
+def _limits(
+    gates: list[Gate], metrics: dict[str, pd.Series], scope: Array, alpha: float
+) -> list[_Limit]:
+    """Set every limit. Failures of another kind can fill a gap, so look again without them."""
+    columns = [gate.column for gate in gates]
+
+    def search(gate: Gate, rows: Array) -> _Limit:
+        return _limit(gate, metrics[gate.column][rows], alpha, columns.count(gate.column) > 1)
+
+    limits = [search(gate, scope) for gate in gates]
+    passing = [
+        limit.passes(metrics[c].to_numpy()) for c, limit in zip(columns, limits, strict=True)
+    ]
+    for at, gate in enumerate(gates):
+        others = [good for c, good in zip(columns, passing, strict=True) if c != gate.column]
+        rows = np.all([scope, *others], axis=0)
+        if limits[at].basis in ("no gap", "convention") and rows.sum() < scope.sum():
+            limits[at] = search(gate, rows)
+    return limits
+
+
+def _limit(gate: Gate, values: pd.Series, alpha: float, paired: bool) -> _Limit:
     """Return a gate's limit, the basis of it, and the evidence."""
+    high = gate.keep in ("high", "true")
+    if gate.keep in ("true", "false"):
+        return _Limit(0.5, high, "flag")
     if gate.threshold is not None:
-        return gate.threshold, "given", []
-    sign, distinct = 1 if gate.keep == "high" else -1, values.dropna()
+        return _Limit(gate.threshold, high, "given")
+    sign, distinct = 1 if high else -1, values.dropna()
     if not values.index.is_unique and (values.groupby(values.index).nunique() <= 1).all():
         distinct = distinct[~distinct.index.duplicated()]  # a sample's metric, on each of its rows
     edge = find_edge(sign * distinct.to_numpy(), alpha, majority=not paired)
     if edge is None:
         if gate.fallback is None:
-            return -sign * np.inf, "no gap", []
-        return gate.fallback, "convention", []
+            return _Limit(-sign * np.inf, high, "no gap")
+        return _Limit(gate.fallback, high, "convention")
     n, n_bad = int(values.count()), int((sign * values <= edge.bad).sum())
     lower, upper = sorted(sign * end for end in edge)
     message = (
         f"'{gate.column}' has a gap from {lower:.3g} to {upper:.3g}, with {n_bad:,} of "
         f"{counted(n, 'record')} on its bad side."
     )
-    return (lower + upper) / 2, "gap", [notice("gap", message, doubtful=n_bad > n / 2, n=n_bad)]
+    finding = notice("gap", message, doubtful=n_bad > n / 2, n=n_bad)
+    return _Limit((lower + upper) / 2, high, "gap", (finding,))
