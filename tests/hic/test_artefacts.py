@@ -72,12 +72,14 @@ def test_real_domains_are_left_alone_and_a_rearrangement_among_them_is_found(ref
 
 
 @pytest.mark.parametrize("low", [[5], [10, 11], [0, 7, 20]])
-def test_the_contacts_place_the_mappability_threshold(low):
+def test_the_contacts_place_the_mappability_threshold(low, ax):
     simulated = hic.simulate(24, replicates=GROUPS, low_mappability=low)
     counts = {name: simulated.select(name).matrix().toarray() for name in ("wt", "ko")}
     evenly = 0.6 + simulated.bins["mappability"].rank() / 60
     contacts = twins.contacts_of(counts, gc=simulated.bins["gc"], mappability=evenly)
-    assert np.flatnonzero(hic.find_low_mappability(contacts).bins).tolist() == low
+    mask = hic.find_low_mappability(contacts)
+    assert np.flatnonzero(mask.bins).tolist() == low
+    assert len(contacts.masked(mask).plot_mappability(ax).collections[1].get_offsets()) == len(low)
 
 
 def test_a_gap_or_a_threshold_serves_where_the_contacts_show_nothing():

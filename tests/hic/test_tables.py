@@ -40,6 +40,13 @@ LAYOUTS = {
     "sparse": LONG.query("count > 0"),
     "numbered": LONG.assign(group=LONG["replicate"].str[:2], replicate=LONG["replicate"].str[-1]),
     "by content": LONG.rename(columns={"replicate": "source", "count": "ligations"}),
+    "half wide": pd.concat(
+        WIDE.iloc[:, :2].assign(arm=arm, rep1=WIDE[f"{arm}_1"], rep2=WIDE[f"{arm}_2"])
+        for arm in ("ko", "wt")
+    ),
+    "with library sizes": LONG.assign(
+        library_size=LONG.groupby("replicate")["count"].transform("sum")
+    ),
     "lower triangle": SWAPPED,
     "both triangles": pd.concat([LONG, SWAPPED]),
     "coordinates": PLACED.replace({"chrom1": {"chr1": "1"}, "chrom2": {"chr1": "1"}}),
@@ -77,7 +84,9 @@ def test_files_without_headers(tmp_path):
         rows.to_csv(tmp_path / f"{name}.matrix", sep="\t", header=False, index=False)
     contacts = hic.read_contacts(sorted(tmp_path.glob("*.matrix")), bins=tmp_path / "b.bed")
     assert_same(contacts)
-    (tmp_path / "p.bedpe").write_text("# mine\n1\t52000\t58000\t1\t0\t30000\tfirst\t.\t+\t-\n")
+    (tmp_path / "p.bedpe").write_text(
+        "My loops\n# mine\n1\t52000\t58000\t1\t0\t30000\tfirst\t.\t+\t-\n"
+    )
     row = hic.read_pixels(tmp_path / "p.bedpe", contacts).iloc[0]
     assert row[["start1", "start2", "name"]].tolist() == [10_000, 50_000, "first"]
 
@@ -114,6 +123,7 @@ def test_conditions_can_be_given():
             "data row 11: the pixel 0 12 is not on the bins",
         ),
         (LONG.assign(count=-1), {}, "negative"),
+        (WIDE.assign(wt_2=np.nan), {}, "'wt_2', data row 1: the count is missing"),
         (
             WIDE.assign(wt_1=WIDE["wt_1"].where(ROWS > 0)),
             {},

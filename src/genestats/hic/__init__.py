@@ -1,6 +1,5 @@
 """Hi-C: balancing, expected contacts, artefacts, and loops with their uncertainty."""
 
-from genestats.hic._columns import BIN_ROLES, CONTACT_ROLES
 from genestats.hic.artefacts import find_artefacts, find_low_mappability, find_stripes
 from genestats.hic.balancing import Balance, balance
 from genestats.hic.contacts import Contacts
@@ -15,8 +14,6 @@ from genestats.hic.simulation import simulate
 from genestats.hic.strength import Difference, Enrichment
 
 __all__ = [
-    "BIN_ROLES",
-    "CONTACT_ROLES",
     "Background",
     "BackgroundModel",
     "Balance",

@@ -9,12 +9,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genestats.core.checks import counted
 from genestats.core.errors import FileFormatError, InputError
+from genestats.core.findings import notice
 from genestats.hic._replicates import has_replicate_mark, names_two_arms
 from genestats.io import Role, Table, read_table
+from genestats.io.numbers import standard_form
 from genestats.io.text import open_bytes, open_text
 
-_NUMBER = re.compile(r"\d[\d.,]*(e\+?\d+)?", re.IGNORECASE)
+_NUMBER = re.compile(r"\d[\d., \u00a0\u202f]*(e\+?\d+)?", re.IGNORECASE)
 
 
 def _optional(name: str, kind: Any, synonyms: str, **options: Any) -> Role:
@@ -73,7 +76,7 @@ CONTACT_ROLES = (
     _optional(
         "condition",
         "text",
-        "group cond treatment arm status genotype state phenotype cohort",
+        "group cond treatment arm status genotype state phenotype cohort is_case",
         content=lambda values: names_two_arms(values.unique()),
     ),
     _optional(
@@ -95,22 +98,29 @@ def read_columns(source: Any, *layouts: Sequence[str]) -> Table:
     if _has_header(source):
         return read_table(source)
     table = read_table(source, header=False)
-    rows = table.frame.shape[1]
-    names = max((names for names in layouts if len(names) <= rows), key=len, default=None)
+    width = table.frame.shape[1]
+    names = max((names for names in layouts if len(names) <= width), key=len, default=None)
     if names is None:
         raise FileFormatError(
-            f"{table.source} has no header and {rows} columns; it needs {', '.join(layouts[0])}."
+            f"{table.source} has no header and {width} columns; it needs {', '.join(layouts[0])}."
         )
     renamed = dict(zip(table.frame.columns, names, strict=False))
+    titles = int(table.frame.iloc[:, 1:].notna().any(axis=1).argmax())
+    written, findings = table._written, table.findings
+    if titles:
+        message = f"{table.source}: skipped {counted(titles, 'title row')}."
+        findings += [notice("rows_outside_table", message, "dropped")]
     return replace(
         table,
-        frame=table.frame.rename(columns=renamed),
+        frame=table.frame[titles:].reset_index(drop=True).rename(columns=renamed),
+        findings=findings,
+        _written=written and (lambda name: written(name)[titles:]),
         _original_names={new: old for old, new in renamed.items()},
     )
 
 
 def _has_header(path: Any) -> bool:
-    """Say whether a line of names precedes the first with numbers in its second and third cell."""
+    """Say whether a line of names precedes the first that has numbers where BED or BEDPE do."""
     with open_bytes(path) as handle:
         if handle.read(2) == b"PK":
             return True
@@ -119,15 +129,23 @@ def _has_header(path: Any) -> bool:
     widest = 0
     for line in lines:
         mark = next((mark for mark in "\t;,|" if mark in line), None)
-        cells = [cell.strip() for cell in line.split(mark) if cell.strip()]
-        if len(cells) >= 3 and all(_NUMBER.fullmatch(cell) for cell in cells[1:3]):
-            return widest >= max(len(cells) - 1, 3)
-        widest = max(widest, 0 if line.startswith(("track ", "browser ")) else len(cells))
+        cells = [cell.strip() for cell in line.split(mark)]
+        numbers, filled = [bool(_NUMBER.fullmatch(cell)) for cell in cells], sum(map(bool, cells))
+        if numbers[1:3] == [True, True] or sum(numbers[1:3] + numbers[4:6]) == 3:
+            return widest >= max(filled - 1, 3)
+        widest = max(widest, 0 if line.startswith(("track ", "browser ")) else filled)
     return True
 
 
 def bin_labels(cells: Any) -> pd.Index:
     """Return bin ids as text, so that 7, 7.0 and "007" are the same bin."""
     codes, distinct = pd.factorize(np.asarray(cells, object))
-    texts = [re.sub(r"^0*(\d+)([.,]0*)?$", r"\1", str(cell).strip()) for cell in distinct]
-    return pd.Index(np.array([*texts, ""], object)[codes], dtype=object)
+    return pd.Index(np.array([*map(_label, distinct), ""], object)[codes], dtype=object)
+
+
+def _label(cell: Any) -> str:
+    text = str(cell).strip()
+    if text.isascii() and text.isdecimal():
+        return text.lstrip("0") or "0"
+    number = float(standard_form(text) or standard_form(text, ",") or "nan")
+    return str(int(number)) if number.is_integer() else text

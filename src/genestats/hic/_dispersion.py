@@ -1,12 +1,89 @@
 """How much a pixel's count varies between replicates, beyond counting noise."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from genestats.core.checks import Array
+from genestats.core.errors import EstimationError
+from genestats.core.findings import Finding, notice
+from genestats.hic.contacts import Contacts
+from genestats.hic.locate import Regions
+from genestats.hic.model import spread_pixels
 
 _START = 0.05
+_PROBES = 20_000
+_MIN_PAIRS = 20
+
+
+@dataclass(frozen=True)
+class Probes:
+    """Background pixels for the dispersion. Without replicates, each has a neighbour instead."""
+
+    i: Array
+    j: Array
+    partners: list[tuple[int, int]]
+
+
+def spread_probes(
+    contacts: Contacts, areas: Regions, weights: Array, ignore_diags: int, within: Array | None
+) -> Probes:
+    """Spread probes over all regions, or over those that hold the bins `within`."""
+    region, _, stops = areas.by_bin()
+    usable = ~np.isnan(weights) & contacts._covered & (region >= 0)
+    if within is not None:
+        usable &= np.isin(region, region[within])
+    partners = [pair for own in contacts._members.values() for pair in pairwise(own)]
+    a, b = spread_pixels(usable, stops - (not partners), max(ignore_diags, 1), len(stops), _PROBES)
+    keep = ~contacts.mask.covers(a, b)
+    if partners:
+        return Probes(a[keep], b[keep], partners)
+    keep &= usable[a + 1] & usable[b + 1] & ~contacts.mask.covers(a + 1, b + 1) & (a % 2 == 0)
+    return Probes(np.r_[a[keep], a[keep] + 1], np.r_[b[keep], b[keep] + 1], [])
+
+
+def estimate_dispersion(
+    contacts: Contacts,
+    probes: Probes,
+    expected: Array,
+    counts: Array,
+    due: Array,
+    distance: Array,
+    clean: Array,
+) -> tuple[Array, Array, list[Finding]]:
+    """Return each tested pixel's dispersion and its variance.
+
+    `expected` is at the probes. The rest describe the tested pixels, of which the `clean` ones may
+    raise the dispersion.
+    """
+    observed = np.transpose([each.at(probes.i, probes.j) for each in contacts._maps])
+    partners, findings = probes.partners, []
+    if not partners:
+        observed, expected = (np.hstack(np.split(values, 2)) for values in (observed, expected))
+        partners = [(k, k + len(contacts._maps)) for k in range(len(contacts._maps))]
+        message = "Without replicates, the dispersion is that between neighbouring pixels."
+        findings.append(notice("no_replicates", message, "inferred"))
+    pairs = Pairs.of(observed, expected, partners)
+    if np.count_nonzero(pairs.signal) < _MIN_PAIRS:
+        raise EstimationError(
+            "Too few background pixels have contacts to estimate the dispersion: use wider bins, "
+            "or give dispersion= (0 for counting noise alone)."
+        )
+    n_octaves = len(contacts.bins).bit_length()
+    curve = by_octave(pairs, probes.j - probes.i, n_octaves)
+    alpha, variance = (values[octave(distance)] for values in curve)
+    if probes.partners:
+        tested = Pairs.of(counts[clean], due[clean], partners)
+        extra, precision = tested.overall(alpha[clean][tested.pixel])
+        if len(tested.pixel) >= _MIN_PAIRS and extra**2 * precision > 1:
+            alpha, variance = alpha + extra, variance + 1 / precision
+            message = (
+                "The tested pixels vary more between replicates than the background does; added "
+                f"{extra:.2g} to their dispersion."
+            )
+            findings.append(notice("variable_pixels", message, "adjusted", extra=extra))
+    return alpha, variance, findings
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from genestats.io.roles import words
 
 _FILLER = {"count", "counts", "contact", "contacts", "n", "raw", "reads", "obs", "observed"}
 _MARKED = re.compile(r"(?:^| )(?:r|rep|replicate|br|biorep) ?(?:\d+|(?<= )[a-z])(?= |$)")
-_TRAILING = re.compile(r"(?<=\D) ?\d{1,2}$| (?:\d{1,2}|[a-z])$")
+_TRAILING = re.compile(r"(?<=\D)(?:rep)? ?\d{1,2}$| (?:\d{1,2}|[a-z])$")
 _CONTROLS = {
     *("control", "controls", "ctrl", "ctl", "ctr", "con", "wt", "wildtype", "wild", "normal"),
     *("untreated", "healthy", "reference", "ref", "vehicle", "dmso", "mock", "baseline"),
@@ -30,8 +30,7 @@ def _stem(name: str) -> tuple[str, bool]:
     for mark in (_MARKED, _TRAILING):
         if mark.search(text):
             return "_".join(mark.sub("", text, count=1).split()), True
-    joined = re.fullmatch(r"(.{2,}?)(?:rep|r)\d+", text.replace(" ", "_"))
-    return (joined[1], True) if joined else (text.replace(" ", "_"), False)
+    return text.replace(" ", "_"), False
 
 
 def has_replicate_mark(name: str) -> bool:
@@ -45,6 +44,8 @@ def find_control(conditions: Iterable[str]) -> str | None:
         name: bool(_CONTROLS & set(words(name))) - bool(_CASES & set(words(name)))
         for name in conditions
     }
+    if {name.lower() for name in scores} in ({"0", "1"}, {"false", "true"}, {"no", "yes"}):
+        return min(scores, key=str.lower)
     if len(scores) != 2 or len(set(scores.values())) != 2:
         return None
     return max(scores, key=scores.__getitem__)
@@ -52,8 +53,9 @@ def find_control(conditions: Iterable[str]) -> str | None:
 
 def names_two_arms(labels: Iterable[str]) -> bool:
     """Say whether the labels are those of a case and a control."""
-    labels = list(labels)
-    return all(isinstance(label, str) for label in labels) and find_control(labels) is not None
+    labels = [str(label) for label in labels]
+    named = any(set(words(label)) & (_CONTROLS | _CASES) for label in labels)
+    return named and find_control(labels) is not None
 
 
 def assign_conditions(

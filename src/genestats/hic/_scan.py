@@ -86,7 +86,8 @@ def scan(window: Window, rule: Rule) -> list[tuple[Any, ...]]:
 
     The first round is lenient, since a large block inflates the background and its dispersion.
     """
-    use, rows, before = np.ones(window.counts.shape, bool), [], None
+    use = before = np.ones(window.counts.shape, bool)
+    rows: list[tuple[Any, ...]] = []
     for turn in range(_ROUNDS):
         hypotheses, taken = _hypotheses(window, use), np.zeros(len(window.i), bool)
         use, rows = np.ones_like(use), []

@@ -106,7 +106,8 @@ def _numeric_columns(frame: pd.DataFrame) -> list[str]:
     def is_count(name: str) -> bool:
         parts = {word.rstrip("0123456789") for word in words(name)}
         numbers = pd.to_numeric(frame[name].head(200), errors="coerce")
-        return numbers.notna().mean() > 0.5 and not parts & _NOT_COUNTS
+        blank = has_replicate_mark(name) and frame[name].isna().all()  # refused later, not lost
+        return (blank or numbers.notna().mean() > 0.5) and not parts & _NOT_COUNTS
 
     taken = {"".join(words(n)) for role in CONTACT_ROLES[:-1] for n in (role.name, *role.synonyms)}
     return [name for name in frame if "".join(words(name)) not in taken and is_count(name)]
@@ -195,9 +196,9 @@ def _by_replicate(
     frame = table.frame.reset_index(drop=True)
     keys = [role for role in ("condition", "sample", "replicate") if role in frame]
     numeric = ["count"] if "count" in frame else _numeric_columns(frame)
-    if len(numbered := _numbered_columns(frame)) > 1 and not keys:
-        numeric = numbered
-    if not numeric or (keys and len(numeric) > 1):
+    wide = len(numbered := _numbered_columns(frame)) > 1 and keys in ([], ["condition"])
+    numeric = numbered if wide and "count" not in frame else numeric
+    if not numeric or (keys and len(numeric) > 1 and not wide):
         raise ColumnError(
             f"{table.source}: cannot tell which of {listing(numeric or frame.columns, 15)} holds "
             "the counts. Name it with --column count=NAME, or columns={'count': 'NAME'}."
@@ -210,10 +211,13 @@ def _by_replicate(
     if not keys:
         return (counts if len(counts) > 1 else {name: counts[numeric[0]]}), None, findings
     groups = dict(iter(counts[numeric[0]].groupby([frame[key] for key in keys])))
+    if len(counts) > 1:  # rows by condition, and columns by replicate
+        keys = [*keys, "replicate"]
+        groups = {(*key, c): counts[c][rows.index] for key, rows in groups.items() for c in counts}
     known = pd.DataFrame(list(groups), columns=keys)
-    single = [key for key in keys[::-1] if known[key].is_unique]
-    if "sample" in single or (single and not known[single[0]].str.isdecimal().all()):
-        labels = known["sample" if "sample" in single else single[0]]
+    single = [k for k in keys[::-1] if known[k].is_unique and not known[k].str.isdecimal().all()]
+    if single:
+        labels = known[single[0]]
     else:
         labels = known.agg("_".join, axis=1) if len(keys) > 1 else f"{keys[0]}_" + known[keys[0]]
     conditions = dict(zip(labels, known["condition"], strict=True)) if "condition" in keys else None

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from genestats.core.checks import Array, check_choice, check_size, counted
+from genestats.core.checks import Array, check_choice, check_columns, check_size, counted
 from genestats.core.errors import InputError
 from genestats.core.findings import notice
 from genestats.core.plotting import Axes
@@ -86,6 +86,13 @@ class Contacts(Result):
         low, high = self._extent(region)
         check_size(high - low, MAX_DRAWN_BINS, "bins in one picture", "choose a smaller region=")
         return plots.heat_map(self, self.matrix(region).toarray(), low, pixels, ax)
+
+    def plot_mappability(self, ax: Axes | None = None) -> Axes:
+        """Draw each bin's contacts against its mappability, with masked bins in orange."""
+        check_columns(self.bins, ["mappability"], "The bin table")
+        n = len(self.bins)
+        coverage = add_maps(self._maps).products(np.ones(n), np.arange(n) + 1, np.full(n, n))
+        return plots.mappability(self.bins["mappability"], coverage, self.mask.bins, ax)
 
     def _extent(self, region: Any) -> tuple[int, int]:
         if region is None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -19,21 +18,20 @@ from genestats.core.checks import (
     counted,
     reject,
 )
-from genestats.core.errors import EstimationError, InputError
+from genestats.core.errors import InputError
 from genestats.core.findings import Finding, Findings, notice
-from genestats.hic import _dispersion
+from genestats.hic._dispersion import Probes, estimate_dispersion, spread_probes
 from genestats.hic._local import KERNELS, Scaling, check_radii, footprint_sums, local_factors
 from genestats.hic._pixels import Block, among
 from genestats.hic.balancing import replicate_weights
 from genestats.hic.contacts import Contacts, check_contacts
 from genestats.hic.expected import expected_cis, expected_trans
 from genestats.hic.locate import Located, Regions, chromosomes, find_regions, locate_pixels
-from genestats.hic.model import Background, BackgroundModel, Training, model_weights, spread_pixels
+from genestats.hic.model import Background, BackgroundModel, Training, model_weights
 from genestats.hic.strength import Enrichment, Evidence, Ratio, estimates
 
 MAX_CELLS = 100_000_000
-_PROBES = 20_000
-_MIN_PAIRS = 20
+_PREDICTED_AT_ONCE = 20_000
 _FOLDS = 5
 _PROBLEMS = {
     "outside_map": "outside the map; check the genome and the chromosome names",
@@ -43,15 +41,6 @@ _PROBLEMS = {
     "no_background": "without contacts in the background; use a smoother one or wider bins",
     "artefact": "in a masked block, so the enrichment may be an artefact",
 }
-
-
-@dataclass(frozen=True)
-class _Probes:
-    """Background pixels for the dispersion. Without replicates, each has a neighbour instead."""
-
-    i: Array
-    j: Array
-    partners: list[tuple[int, int]]
 
 
 @dataclass
@@ -145,7 +134,7 @@ def enrichment(
     _refuse_if_none(status, found)
     rows = np.flatnonzero(status == "ok")
     i, j = found.i[rows], found.j[rows]
-    probes = _probes(contacts, areas, values[0], ignore_diags, i, j if model else None)
+    probes = spread_probes(contacts, areas, values[0], ignore_diags, i if model else None)
     if model:
         due = _model_expected(contacts, model, values, areas, ignore_diags, i, j, probes)
     else:
@@ -168,8 +157,8 @@ def enrichment(
 
     alpha, alpha_variance = np.full((2, n), np.nan if dispersion is None else dispersion)
     if dispersion is None:
-        alpha[rows], alpha_variance[rows], varied = _estimate_dispersion(
-            contacts, probes, due, counts, j - i, status[rows] == "ok"
+        alpha[rows], alpha_variance[rows], varied = estimate_dispersion(
+            contacts, probes, due.probes, counts, due.tested, j - i, status[rows] == "ok"
         )
         noted += varied
     else:
@@ -247,23 +236,6 @@ def _problems(status: Array, found: Located) -> Iterator[Finding]:
             yield notice(code, message, action, doubtful=True, n=len(rows), pixels=rows[:20])
 
 
-def _probes(
-    contacts: Contacts, areas: Regions, weights: Array, ignore_diags: int, i: Array, j: Array | None
-) -> _Probes:
-    """Spread probes over all regions; for a model (`j` given), over those that it is fitted to."""
-    region, _, stops = areas.by_bin()
-    usable = ~np.isnan(weights) & contacts._covered & (region >= 0)
-    if j is not None:
-        usable &= np.isin(region, region[i])
-    partners = [pair for own in contacts._members.values() for pair in pairwise(own)]
-    a, b = spread_pixels(usable, stops - (not partners), max(ignore_diags, 1), len(stops), _PROBES)
-    keep = ~contacts.mask.covers(a, b)
-    if partners:
-        return _Probes(a[keep], b[keep], partners)
-    keep &= usable[a + 1] & usable[b + 1] & ~contacts.mask.covers(a + 1, b + 1) & (a % 2 == 0)
-    return _Probes(np.r_[a[keep], a[keep] + 1], np.r_[b[keep], b[keep] + 1], [])
-
-
 def _model_expected(
     contacts: Contacts,
     model: BackgroundModel,
@@ -272,7 +244,7 @@ def _model_expected(
     ignore_diags: int,
     i: Array,
     j: Array,
-    probes: _Probes,
+    probes: Probes,
 ) -> _Expected:
     """Fit each region without its tested pixels; where they are many, without a fifth at a time."""
     n_replicates, n_conditions = len(weights), len(contacts._members)
@@ -283,7 +255,8 @@ def _model_expected(
     )
     region, n = areas.by_bin()[0], areas.n_bins
     for code in np.unique(region[i]):
-        here, span = np.flatnonzero(region[i] == code), (areas.starts[code], areas.stops[code])
+        here = np.flatnonzero(region[i] == code)
+        span = int(areas.starts[code]), int(areas.stops[code])
         keys, which = np.unique(i[here] * n + j[here], return_inverse=True)
         training = Training.of(contacts, model, weights, span, ignore_diags, keys)
         trained = training.i * n + training.j
@@ -291,7 +264,7 @@ def _model_expected(
         for fold in range(min(n_folds, len(keys))):
             fit = training.fit(~among(keys[fold::n_folds], trained), Findings())
             own = here[which % n_folds == fold]
-            for part in spans(len(own), _PROBES):
+            for part in spans(len(own), _PREDICTED_AT_ONCE):
                 at = own[part]
                 due.tested[at], due.covariance[at] = fit._moments(i[at], j[at])
         near = (region[probes.i] == code) & (probes.j - probes.i <= fit._distance.max())
@@ -309,7 +282,7 @@ def _decay_expected(
     ignore_diags: int,
     i: Array,
     j: Array,
-    probes: _Probes,
+    probes: Probes,
 ) -> _Expected:
     tested, variance = np.empty((2, len(i), len(weights)))
     at_probes, scalings = np.empty((len(probes.i), len(weights))), []
@@ -366,41 +339,3 @@ def _measure(chunk: tuple[Array, Array, Array, list[Block]], shared: Any) -> pd.
 
 def _footprint_size(kernel: int, radii: tuple[int, int]) -> float:
     return footprint_sums(np.ones((2 * radii[1] + 1,) * 2), radii)[kernel].item()
-
-
-def _estimate_dispersion(
-    contacts: Contacts,
-    probes: _Probes,
-    due: _Expected,
-    counts: Array,
-    distance: Array,
-    clean: Array,
-) -> tuple[Array, Array, list[Finding]]:
-    """Return each tested pixel's dispersion and its variance."""
-    observed = np.transpose([each.at(probes.i, probes.j) for each in contacts._maps])
-    expected, partners, findings = due.probes, probes.partners, []
-    if not partners:
-        observed, expected = (np.hstack(np.split(values, 2)) for values in (observed, expected))
-        partners = [(k, k + len(contacts._maps)) for k in range(len(contacts._maps))]
-        message = "Without replicates, the dispersion is that between neighbouring pixels."
-        findings.append(notice("no_replicates", message, "inferred"))
-    pairs = _dispersion.Pairs.of(observed, expected, partners)
-    if np.count_nonzero(pairs.signal) < _MIN_PAIRS:
-        raise EstimationError(
-            "Too few background pixels have contacts to estimate the dispersion: use wider bins, "
-            "or give dispersion= (0 for counting noise alone)."
-        )
-    n_octaves = len(contacts.bins).bit_length()
-    curve = _dispersion.by_octave(pairs, probes.j - probes.i, n_octaves)
-    alpha, variance = (values[_dispersion.octave(distance)] for values in curve)
-    if probes.partners:
-        tested = _dispersion.Pairs.of(counts[clean], due.tested[clean], partners)
-        extra, precision = tested.overall(alpha[clean][tested.pixel])
-        if len(tested.pixel) >= _MIN_PAIRS and extra**2 * precision > 1:
-            alpha, variance = alpha + extra, variance + 1 / precision
-            message = (
-                "The tested pixels vary more between replicates than the background does; added "
-                f"{extra:.2g} to their dispersion."
-            )
-            findings.append(notice("variable_pixels", message, "adjusted", extra=extra))
-    return alpha, variance, findings

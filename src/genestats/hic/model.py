@@ -283,7 +283,7 @@ class Training:
         if counts[:, j - i == reach].sum() > 20 * len(counts):  # the file holds just a band
             keep &= j - i <= reach
         i, j, ends = i[keep], j[keep], np.log([nearest, (j - i)[keep].max(initial=nearest)])
-        knots = np.linspace(*ends, int(np.clip(np.ptp(ends) + 0.5, 2, 8)))
+        knots = np.linspace(ends[0], ends[1], int(np.clip(np.ptp(ends) + 0.5, 2, 8)))
         design = _Design(
             contacts.bins, contacts.conditions, *model._terms(contacts.bins), knots, weights
         )

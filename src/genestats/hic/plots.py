@@ -43,6 +43,16 @@ def heat_map(contacts: Any, counts: Array, first: int, pixels: Any, ax: Axes | N
     return ax
 
 
+def mappability(values: pd.Series, coverage: Array, masked: Array, ax: Axes | None) -> Axes:
+    """Draw coverage against mappability."""
+    ax, size = axes(ax), 24 if len(values) < 200 else 5
+    for chosen, colour, label in ((~masked, BLUE, "kept"), (masked, ORANGE, "masked")):
+        ax.scatter(values[chosen], coverage[chosen], s=size, c=colour, label=label, rasterized=True)
+    ax.legend(frameon=False)
+    ax.set(xlabel="mappability", ylabel="contacts of the bin", ylim=(0, None))
+    return ax
+
+
 def decay_curves(table: pd.DataFrame, ax: Axes | None) -> Axes:
     """Draw each region's means as points and its smoothed curve as a line."""
     ax, unit = axes(ax), "distance_bp" if table["distance_bp"].notna().all() else "distance"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from genestats.core.checks import Array, check_choice, check_level
+from genestats.core.checks import Array, check_choice, check_level, listing
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import notice
 from genestats.core.jit import in_threads, kernel_array
@@ -215,6 +215,8 @@ class Enrichment(_PixelEstimate):
         if len(names) == 2 and (case is None) != (control is None):
             other = next(name for name in names if name not in (case, control))
             case, control = (other, control) if case is None else (case, other)
+        if case is None or control is None:
+            raise InputError(f"Say which of {listing(names)} are the case= and the control=.")
         case = str(check_choice(case, names, "case"))
         control = str(check_choice(control, names, "control"))
         if case == control:

@@ -1,14 +1,13 @@
 """Loop strength in cases and controls, against a background that is free of artefacts."""
 
-from typing import Any
 
 import numpy as np
 
 from genestats import hic
-from genestats.core import Estimate, EstimationError
-from genestats.core.checks import counted
-from genestats.core.plotting import BLUE, ORANGE, Axes, axes, forest
+from genestats.core import EstimationError
+from genestats.core.plotting import forest
 from genestats.solvers.case import Case, Conclusion
+from genestats.solvers.inputs.hic_loop import read_inputs
 from genestats.solvers.lookalikes.hic_loop import simulate
 from genestats.solvers.study import Study
 
@@ -28,13 +27,7 @@ def solve(
     mappability_threshold: float | None = None,
 ) -> Conclusion:
     """Estimate log2 observed over expected at the pixel that joins two bin ids."""
-    bins, chosen = study.read(f"bins_{resolution_kb}kb", _as_read, hic.BIN_ROLES)
-    contacts = study.read(
-        f"contacts_{resolution_kb}kb",
-        lambda table, columns: hic.read_contacts(table, bins=bins, columns=chosen | columns),
-        hic.CONTACT_ROLES,
-    )
-    target = [(bin1, bin2)]
+    contacts, target = read_inputs(study, resolution_kb), [(bin1, bin2)]
 
     low = hic.find_low_mappability(contacts, threshold=mappability_threshold)
     stripes = hic.find_stripes(
@@ -44,18 +37,16 @@ def solve(
         contacts = contacts.masked(low)
     study.decide(
         "Low mappability",
-        f"Pixels that touch a bin of low mappability stay out of the background: "
-        f"{counted(int(contacts.mask.bins.sum()), 'bin')} of {len(contacts.bins)}.",
+        _messages(low),
         low,
         contacts,
-        plot=lambda ax: _plot_mappability(contacts, low, ax),
+        plot=contacts.plot_mappability,
     )
     if study.repairs("stripe"):
         contacts = contacts.masked(stripes)
     study.decide(
         "Structural variants",
-        "Stripes and blocks of raised contacts stay out of the background of every replicate: "
-        f"{len(contacts.mask.blocks)} masked.",
+        _messages(stripes),
         stripes,
         contacts,
         table=stripes.to_frame() if len(stripes.blocks) else None,
@@ -88,9 +79,9 @@ def solve(
     if not np.isfinite(rows["estimate"]).all():
         raise EstimationError("The target has a count of zero, so no log ratio: set pseudocount.")
     estimates = {
-        "case_loop_strength": _one(result, (0, delta.case)),
-        "control_loop_strength": _one(result, (0, delta.control)),
-        "delta_loop_strength": _one(delta, 0),
+        "case_loop_strength": result.term((0, delta.case)),
+        "control_loop_strength": result.term((0, delta.control)),
+        "delta_loop_strength": delta.term(0),
     }
     rows.loc["difference"] = delta.to_frame().iloc[0]
     study.decide(
@@ -107,21 +98,8 @@ def solve(
     return Conclusion({key: fit.estimate for key, fit in estimates.items()}, estimates)
 
 
-def _as_read(table: Any, columns: dict[str, str]) -> tuple[Any, dict[str, str]]:
-    return table, columns
-
-
-def _one(result: Estimate[Any], row: Any) -> Estimate[float]:
-    numbers: Any = {n: float(getattr(result, n)[row]) for n in ("estimate", "se", "pvalue", "df")}
-    return Estimate(**numbers, method=result.method, scale=result.scale)
-
-
-def _plot_mappability(contacts: hic.Contacts, low: hic.Mask, ax: Axes) -> None:
-    ax, coverage = axes(ax), contacts.matrix().sum(axis=1)
-    for chosen, colour, label in ((~low.bins, BLUE, "other bins"), (low.bins, ORANGE, "low")):
-        ax.scatter(contacts.bins["mappability"][chosen], coverage[chosen], c=colour, label=label)
-    ax.legend(frameon=False)
-    ax.set(xlabel="mappability", ylabel="contacts of the bin", ylim=(0, None))
+def _messages(mask: hic.Mask) -> str:
+    return " ".join(finding.message for finding in mask.findings)
 
 
 CASE = Case(
@@ -139,6 +117,6 @@ CASE = Case(
         "stripe": "Mask stripes and blocks from structural variants",
         "conditions": "Fit distance and GC effects for each condition",
     },
-    alternative="a spline in distance, with the replicates combined by maximum likelihood",
+    alternative="A spline in distance, with the replicates combined by maximum likelihood",
     simulate=simulate,
 )

@@ -147,7 +147,7 @@ def _read(
 ) -> Any:
     labelled = ["=" in each and not Path(each.partition("::")[0]).exists() for each in maps]
     sources: Any = maps
-    conditions = None
+    conditions: Any = None
     if any(labelled):
         if not all(labelled):
             raise InputError("Give every map as CONDITION=MAP, or none.")
