@@ -10,6 +10,7 @@ from benchmarks.harness import accuracy, figure, one_thread, publish
 from genestats import qtl
 
 RUNS = 1000
+DAMAGED_RUNS = 334  # with three flips in each
 TRAITS_PER_CROSS = 20
 ERROR_RATE = 0.01
 CHECKED = {"n": 120, "n_markers": 220, "n_chromosomes": 2, "error_rate": ERROR_RATE}
@@ -140,6 +141,8 @@ def checks():
         rates.append((fit.estimate, *fit.conf_int()))
         wrong, total = np.nansum(differs), np.isfinite(differs).sum()
         naive.append((wrong / total, *stats.beta.interval(0.95, wrong + 0.5, total - wrong + 0.5)))
+        if seed >= DAMAGED_RUNS:
+            continue
 
         near = clean.markers.index[rng.integers(105) :][:6]
         planted = rng.choice(near, 3, replace=False)

@@ -127,6 +127,12 @@ def test_bad_input_is_named(ril):
         qtl.kinship(ril.probs.select(1), loco=True)
 
 
+def test_numbers_written_as_text_are_labels(ril):
+    numbered = ril.covariates["site"].map({"a": "1", "b": "2", "c": "3"})
+    expected = qtl.scan(ril.probs, ril.y, covariates=ril.covariates["site"]).lod
+    assert_allclose(qtl.scan(ril.probs, ril.y, covariates=numbered).lod, expected)
+
+
 def test_missing_and_collinear_covariates_are_reported(ril):
     age = ril.covariates["age"].mask(ril.y.index == "id2")
     result = qtl.scan(ril.probs, ril.y, covariates=pd.DataFrame({"age": age, "days": 365 * age}))

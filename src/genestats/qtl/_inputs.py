@@ -13,7 +13,7 @@ from genestats.core.findings import Finding, Findings, notice
 from genestats.genetics import chromosome_name
 from genestats.io.numbers import parse_numbers
 from genestats.qtl._hmm import Model
-from genestats.qtl._tables import as_labels, by_individual
+from genestats.qtl._tables import as_labels, by_individual, typed
 from genestats.qtl.designs import get_design
 from genestats.qtl.probabilities import Probabilities, check_probabilities
 from genestats.stats.design import orthonormalise
@@ -157,6 +157,7 @@ def covariance_of(kinship: Any, ids: pd.Index, chrom: str | None = None) -> Arra
 
 def _traits(frame: pd.DataFrame, findings: list[Finding]) -> pd.DataFrame:
     """Leave out columns of labels, but refuse a column of numbers with a stray word."""
+    frame = typed(frame, {})
     text = [name for name, column in frame.items() if column.dtype.kind not in "biuf"]
     for name in text:
         _refuse_stray_words(frame[name], f"The trait '{name}'")
@@ -179,7 +180,7 @@ def _refuse_stray_words(column: pd.Series, name: str) -> None:
 def _with_covariates(design: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
     """Numbers enter as they are, and labels as an indicator for each level but the first."""
     columns = dict(design.items())
-    for name, column in frame.items():
+    for name, column in frame.infer_objects().items():
         if column.dtype.kind in "biuf":
             columns[name] = as_floats(column, f"The covariate '{name}'", allow_nan=True)
             continue
@@ -190,7 +191,7 @@ def _with_covariates(design: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
         if len(levels) > max(column.count() / 2, 2):
             raise InputError(
                 f"The covariate '{name}' has {len(levels):,} different labels, such as "
-                f"{listing(levels[::-1], 3)}: merge them into groups, or leave it out."
+                f"{listing(levels[::-1], 3)}: pass numbers as numbers, or merge labels into groups."
             )
         for level in levels[1:]:
             columns[f"{name}[T.{level}]"] = np.where(column.isna(), np.nan, labels == level)

@@ -91,7 +91,7 @@ def typed(frame: pd.DataFrame, like: Mapping[Any, Any]) -> pd.DataFrame:
         if bad.any():
             labels = [np.nan if c.lower() in MISSING - {"none"} else c for c in column]
             columns[name] = pd.Series(labels, frame.index, object)
-        elif not isinstance(frame[name].dtype, pd.CategoricalDtype):
+        else:
             columns[name] = pd.Series(numbers, frame.index)
     return pd.DataFrame(columns, frame.index)
 
@@ -153,7 +153,8 @@ def by_individual(table: Any, ids: pd.Index, name: str, findings: list[Finding])
             labels = labels if numbered else ids
     check_unique(labels, f"The ids of {name}")
     _check_overlap(labels, ids, name, findings)
-    return typed(frame.set_axis(labels), attributes).reindex(ids)
+    frame = frame.set_axis(labels)
+    return (typed(frame, attributes) if "source" in attributes else frame).reindex(ids)
 
 
 def by_marker(source: Any, markers: pd.Index, name: str, findings: list[Finding]) -> pd.DataFrame:

@@ -8,6 +8,7 @@ import pandas as pd
 from genestats import qtl
 from genestats.core.checks import counted, listing
 from genestats.core.errors import EstimationError
+from genestats.core.findings import notice
 from genestats.io import Role
 from genestats.qtl.build import MAP_ROLES
 from genestats.solvers.case import Case, Conclusion
@@ -41,6 +42,9 @@ PHENOTYPE_ROLES = (
         missing=True,
     ),
 )
+# Such as F3, founder_F3, parent3 and F3_allele.
+_NUMBERED = re.compile(r"(?i)(?:.*[\W_])?(?:f|founder|parent|p|allele|hap|)(\d+)(?:[\W_]\D*)?")
+_WEAK = "The peak is below the genome-wide threshold, so its position and founder are uncertain."
 
 
 def solve(
@@ -106,7 +110,8 @@ def solve(
         f"({peak.estimate:.1f} cM; 95% interval {lower:.1f} to {upper:.1f}). Its genome-wide "
         f"p-value by permutation is {chance.pvalue(peak.lod):.2g}."
     )
-    study.decide("Position", summary, plot=position.plot)
+    weak = [notice("weak_peak", _WEAK, doubtful=True)] if peak.lod <= threshold.iloc[0] else []
+    study.decide("Position", summary, weak, plot=position.plot)
 
     effects = qtl.founder_effects(
         probs, trait, peak.marker_id, covariates=covariates, kinship=kinship
@@ -144,10 +149,7 @@ def _founders(study: Study) -> pd.DataFrame:
     long = {"marker_id", "founder", "allele"} <= set(table)
     if long and not table.duplicated(["marker_id", "founder"]).any():
         table = table.pivot(index="marker_id", columns="founder", values="allele").reset_index()
-    numbered = re.compile(
-        r"(?:.*[\W_])?(?:f|founder|parent|p|allele|hap|)[\W_]?(\d+)(?:[\W_]\D*)?", re.I
-    )
-    numbers = {name: int(found[1]) for name in table if (found := numbered.fullmatch(name))}
+    numbers = {name: int(found[1]) for name in table if (found := _NUMBERED.fullmatch(name))}
     first = min(numbers.values(), default=1)
     if first <= 1 and sorted(numbers.values()) == list(range(first, first + len(numbers))):
         table = table.rename(columns={name: f"F{n - first + 1}" for name, n in numbers.items()})
