@@ -17,7 +17,7 @@ from genestats.core.findings import Finding, Findings, notice
 from genestats.core.results import Result
 from genestats.expression import geo_text
 from genestats.expression.cohort import Cohort, check_cohort
-from genestats.expression.soft import read_entities
+from genestats.expression.soft import Entity, read_entities
 from genestats.genetics.symbols import GeneAliases, restore_date_symbols
 from genestats.io import Role, Table, read_table
 from genestats.io.roles import find_column
@@ -95,7 +95,8 @@ def _is_soft(path: PathLike) -> bool:
 
 
 def _soft_table(path: PathLike, platform: str | None) -> tuple[Table, str | None]:
-    source, found = Path(path).name, {}
+    source = Path(path).name
+    found: dict[str | None, Entity] = {}
     for entity in read_entities(path):
         if entity.kind == "sample" and found:
             break

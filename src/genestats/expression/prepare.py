@@ -66,7 +66,7 @@ def find_log_scale(cohort: Cohort) -> LogScale:
     found = bool(quantiles[99] <= _LARGEST_LOG) and not ratios
     scale = "logarithms" if found else "linear ratios" if ratios else "on a linear scale"
     message = (
-        f"The values are {scale}: median {quantiles[50]:.4g}, 99th percentile {quantiles[99]:.4g}."
+        f"The values are {scale}: median {quantiles[50]:.5g}, 99th percentile {quantiles[99]:.5g}."
     )
     findings = [notice("log_scale" if found else "linear_scale", message, top=quantiles[99])]
     logged = known.any(axis=1) & ~(values > _LARGEST_LOG).any(axis=1)

@@ -70,7 +70,8 @@ def _read_records(head: str, source: str) -> tuple[Fields, list[tuple[str, list[
 
     A record runs to the next one, so that a line break inside quotes does not end it.
     """
-    series, rows, separator = defaultdict(list), [], "\t"
+    series: dict[str, list[str]] = defaultdict(list)
+    rows, separator = [], "\t"
     for record in _RECORD.split(head):
         if not (key := _KEY.match(record)):
             continue

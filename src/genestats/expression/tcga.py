@@ -51,7 +51,8 @@ def read_tcga(
         known["tumour"] = np.where((kind >= 1) & (kind <= 19), kind < 10, np.nan)
     if clinical is not None:
         rows, notes = _clinical_rows(read_table(clinical), values.index, columns or {})
-        known, findings = known.join(rows, rsuffix="_clinical"), findings + notes
+        rows = rows.rename(columns={name: f"{name}_clinical" for name in known})
+        known, findings = pd.concat([known, rows], axis=1), findings + notes
     elif columns:
         raise ColumnError("columns= names a column of the clinical table, but none was given.")
     if any(barcodes) and (n := int(known["patient"].dropna().duplicated().sum())):

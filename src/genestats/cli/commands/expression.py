@@ -19,6 +19,7 @@ from genestats.cli.common import (
 )
 from genestats.core.checks import check_choice, listing
 from genestats.core.errors import InputError
+from genestats.core.findings import notice
 
 app = command_group("expression", "Gene-trait association in expression cohorts.")
 
@@ -100,7 +101,8 @@ def associate(
     frame = frame.loc[[*selected, *frame.index[~frame["selected"]]]]
     frame.insert(0, "rank", range(1, len(frame) + 1))
     save_plot(partial(tests.plot, genes=None if select == "fdr" else selected), plot)
-    emit(frame, output, scale.findings + tests.findings + chosen.findings)
+    summary = notice("selection", f"Selected {len(selected):,} of {len(frame):,} by {select}.")
+    emit(frame, output, scale.findings + tests.findings + chosen.findings + [summary])
 
 
 def _overview(cohort: Any) -> str:
