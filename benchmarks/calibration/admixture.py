@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from benchmarks.harness import accuracy, figure, one_thread, publish
 from genestats import admixture
@@ -15,7 +14,7 @@ SHORT_GENOME = {"1": 340, "2": 290, "3": 270, "4": 260}
 
 
 def t_of(tracts, **options):
-    fit = admixture.fit(tracts, n_bootstrap=200, **options)
+    fit = admixture.fit(tracts, n_bootstrap=300, **options)
     return fit.estimate["t"], *fit.conf_int().loc["t"]
 
 
@@ -27,7 +26,7 @@ def mean_length(tracts):
 
 
 def population(seed):
-    tracts = admixture.simulate(20, t=8, fractions=SHARES, pedigrees=True, rng=seed)
+    tracts = admixture.simulate(10, t=8, fractions=SHARES, pedigrees=True, rng=seed)
     return {
         "likelihood": t_of(tracts),
         "likelihood of tracts over 11 cM": t_of(tracts, min_length_cm=11),
@@ -36,7 +35,7 @@ def population(seed):
 
 
 def hidden(seed):
-    frame = admixture.simulate(20, t=8, fractions=SHARES, pedigrees=True, rng=seed).frame
+    frame = admixture.simulate(10, t=8, fractions=SHARES, pedigrees=True, rng=seed).frame
     copies = [frame[key] for key in ("sample", "haplotype", "chrom")]
     seen = frame["ancestry"].mask(frame["end_cm"] - frame["start_cm"] < 3)
     tracts = admixture.read_tracts(
@@ -44,7 +43,6 @@ def hidden(seed):
     )
     return {
         "absorbed": t_of(tracts, method="absorbed", min_length_cm=3),
-        "likelihood of tracts over 3 cM": t_of(tracts, min_length_cm=3),
         "naive: switch count": t_of(tracts, method="switches"),
     }
 
@@ -62,12 +60,15 @@ def two_pulses(seed):
         10, t=12, fractions=SHARES, second_pulse=("A", 3, 0.1), lengths_cm=SHORT_GENOME, rng=seed
     )
     fit = admixture.fit_two_pulses(tracts, source="A", n_bootstrap=0)
-    return {"two pulses": (fit.estimate["t"],), "naive: one pulse": t_of(tracts)}
+    return {
+        "two pulses": (fit.estimate["t"],),
+        "naive: one pulse": (admixture.fit(tracts, n_bootstrap=0).estimate["t"],),
+    }
 
 
 def one_pulse_tested(seed):
     tracts = admixture.simulate(
-        10, t=8, fractions=SHARES, lengths_cm=SHORT_GENOME, pedigrees=True, rng=seed
+        5, t=8, fractions=SHARES, lengths_cm=SHORT_GENOME, pedigrees=True, rng=seed
     )
     test = admixture.fit_two_pulses(tracts, source="A", n_bootstrap=19).test
     return test.pvalue <= 0.05, test.statistic > 5.99
@@ -82,13 +83,10 @@ def no_sex_bias(seed):
 
 
 def alarms(seed):
-    rng = np.random.default_rng(seed)
-    parents = [
-        admixture.simulate(1, t=6, fractions={"A": m, "B": 1 - m}, rng=rng).frame
-        for m in (0.25, 0.75)
-    ]
-    frames = [frame[frame["haplotype"] == h] for frame, h in zip(parents, "12", strict=True)]
-    tracts = admixture.read_tracts(pd.concat(frames))
+    tracts = admixture.simulate(1, t=6, fractions={"A": 0.25, "B": 0.75}, rng=seed)
+    old = tracts.frame["ancestry"]
+    new = old.where(tracts.frame["haplotype"] == "1", old.map({"A": "B", "B": "A"}).astype(object))
+    tracts = replace(tracts, frame=tracts.frame.assign(ancestry=new))
     return (
         len(admixture.find_mirrored_tracts(tracts).table) > 0,
         len(admixture.find_phase_switches(tracts).table) > 0,
@@ -116,7 +114,7 @@ def rates(simulate, labels):
 
 def main():
     one_thread()
-    rows = summarise("t, 20 people with pedigrees", 8, population)
+    rows = summarise("t, 10 people with pedigrees", 8, population)
     rows += summarise("t, the same with tracts under 3 cM undetected", 8, hidden)
     rows += summarise("t, one haplotype of 11.6 Morgans", 6, haplotype)
     rows += summarise("t before a second pulse, 10 people of 11.6 Morgans", 12, two_pulses)

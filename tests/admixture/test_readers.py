@@ -45,6 +45,11 @@ def test_rfmix_windows_merge_and_uncovered_positions_stay_uncalled(tmp_path):
     assert rows(tracts)[:3] == [("0", 5, 40, "AFR"), ("0", 40, 60, "EUR"), ("0", 80, 90, "EUR")]
 
 
+def test_rfmix_as_a_spreadsheet_saves_it(tmp_path):
+    saved = MSP.replace("\t", ";").replace(".0;", ",0;").replace("007,0", "007.0").upper()
+    assert rows(read(tmp_path, "x.msp.tsv", saved)) == rows(read(tmp_path, "x.msp.tsv"))
+
+
 def test_flare_switches_midway_between_markers(tmp_path):
     tracts = read(tmp_path, "x.anc.vcf", genetic_map=MAP)
     assert rows(tracts) == [("1", 10, 20, "AFR"), ("1", 20, 50, "EUR"), ("2", 10, 50, "EUR")]

@@ -121,6 +121,7 @@ def test_too_many_loops_are_refused():
         (["a b m 1 1", "b a m 1 1"], "their own ancestor"),
         (["a 0 0 2 1", "b a m 1 1"], "'a', the father of 'b', is female"),
         (["a 0 0 1 1", "a 0 0 1 2"], "people repeat"),
+        (["al 0 0 1 1", "b Al m 1 1"], "spell the name one way"),
         (["a 0 0 1 7"], "phenotype of 'a' is '7'"),
         (["a 0 0 0 1"], "needs the sex of 'a'"),
         (["dad 0 0 1 1", "girl dad mum 2 2"], "'girl' cannot be affected"),

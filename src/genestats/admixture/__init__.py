@@ -15,11 +15,12 @@ from genestats.admixture.repairs import (
 from genestats.admixture.simulation import simulate
 from genestats.admixture.tracts import Tracts
 from genestats.admixture.two_pulses import TwoPulseFit, fit_two_pulses
-from genestats.admixture.x_chromosome import sex_bias
+from genestats.admixture.x_chromosome import SexBias, sex_bias
 
 __all__ = [
     "LabelCheck",
     "PulseFit",
+    "SexBias",
     "Suspects",
     "Tracts",
     "TwoPulseFit",

@@ -27,7 +27,7 @@ def find_format(path: Path) -> str:
         head = handle.read(1 << 14)
     if "##fileformat=VCF" in head:
         return "flare"
-    if "sgpos" in head and "egpos" in head:
+    if "sgpos" in head.lower() and "egpos" in head.lower():
         return "rfmix"
     names_ancestry = re.search(r"\banc(estry)?\b", head, re.IGNORECASE)
     return "bed" if ".bed" in path.name.lower() and not names_ancestry else "table"
@@ -52,33 +52,43 @@ def read_bed(path: Path) -> Table:
 def read_rfmix(path: Path, max_gap_cm: float) -> tuple[Table, float]:
     """Read an ``.msp.tsv``, joining each haplotype's windows; also return their mean length."""
     text = read_text(path)
-    at = text.rfind("\n", 0, text.index("sgpos")) + 1
+    at = text.rfind("\n", 0, text.lower().find("sgpos")) + 1
     labels = {int(code): name for name, code in _CODE.findall(text[:at])}
-    body = text[at:].replace("n snps", "n_snps")
-    try:
-        windows = pd.read_csv(io.StringIO(body), sep=find_separator(body), converters={0: str})
-        windows = windows.rename(columns=str.strip).dropna(how="all", subset=windows.columns[1:])
-        windows = windows.sort_values([windows.columns[0], "spos"])
-        start, end = (windows[name].to_numpy(float) for name in ("sgpos", "egpos"))
-        calls = windows.iloc[:, 6:].to_numpy(float)
-    except (ValueError, KeyError, TypeError) as error:
-        raise FileFormatError(f"{path} is not laid out as RFMix writes it ({error}).") from None
-    if not calls.size or not np.isfinite(calls).all() or (calls % 1).any():
-        raise FileFormatError(f"{path} needs an ancestry code for each window and haplotype.")
-    chrom = windows.iloc[:, 0].to_numpy(object)
+    windows, haplotypes = _windows(re.sub("(?i)n snps", "n_snps", text[at:]), path)
+    chrom, (start, end) = windows["chm"].to_numpy(object), windows[["sgpos", "egpos"]].to_numpy().T
+    calls = windows[haplotypes].to_numpy()
     gap = start[1:] - end[:-1]
     joins = (chrom[1:] == chrom[:-1]) & (gap <= max_gap_cm) & (gap >= 0) & (end >= start)[1:]
     begins = np.r_[np.ones((1, calls.shape[1]), bool), (calls[1:] != calls[:-1]) | ~joins[:, None]]
     column, first = np.nonzero(begins.T)
     last = np.roll(first, -1) - 1
-    names = [name.rpartition(".") for name in windows.columns[6:]]
-    if any(not sample or haplotype not in ("0", "1") for sample, _, haplotype in names):
-        raise FileFormatError(f"{path} must name each haplotype SAMPLE.0 or SAMPLE.1, once.")
+    names = [name.rpartition(".") for name in haplotypes]
     sample, _, haplotype = np.array(names, object)[column].T
     ancestry = [labels.get(code, str(code)) for code in calls[first, column].astype(int).tolist()]
     rows = {"sample": sample, "haplotype": haplotype, "chrom": chrom[first], "ancestry": ancestry}
     frame = pd.DataFrame(rows).assign(start_cm=start[first], end_cm=end[last])
     return Table(frame=frame, source=path.name), float(np.mean(end - start))
+
+
+def _windows(body: str, path: Path) -> tuple[pd.DataFrame, list[str]]:
+    """Return RFMix's sorted windows, and the names of their haplotype columns."""
+    separator = find_separator(body)
+    try:
+        table = pd.read_csv(
+            io.StringIO(body), sep=separator, decimal="," if separator == ";" else "."
+        ).rename(columns=str.strip)
+        haplotypes = [name for name in table if re.fullmatch(r".+\.[01]", name)]
+        table = table.rename(columns=lambda n: n if n in haplotypes else n.lstrip("#").lower())
+        table = table.dropna(how="all", subset=haplotypes or None).sort_values(["chm", "spos"])
+        windows = table[["sgpos", "egpos", *haplotypes]].astype(float).assign(chm=table["chm"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise FileFormatError(f"{path} is not laid out as RFMix writes it ({error}).") from None
+    calls = windows[haplotypes].to_numpy()
+    if not calls.size or not np.isfinite(calls).all() or (calls % 1).any():
+        raise FileFormatError(
+            f"{path} needs an ancestry code for each window, under SAMPLE.0 and SAMPLE.1."
+        )
+    return windows, haplotypes
 
 
 def read_flare(path: Path) -> Table:

@@ -20,6 +20,7 @@ from genestats.core.results import Result
 
 _DECISIVE = np.log(100)
 _MIN_CHROMOSOMES = 3
+_WORTH_A_WORD = 0.2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -64,9 +65,10 @@ def find_inverted_labels(tracts: Tracts, *, prior: float = 0.01) -> LabelCheck:
 
     One pulse is refitted with each chromosome inverted in turn. Several people are fitted
     together. For one person each haplotype is fitted apart, so a haplotype's label must mean the
-    same parent throughout. An inversion then reverses the contrast between the parents, as
-    exchanging the haplotypes does: the evidence is the mean of the two gains, and where the data do
-    not decide between the repairs, a finding says so and gives the answer under each.
+    same parent throughout. The evidence is then the mean of that gain and of the log-likelihood
+    ratio for a reversed contrast between the parents, which leans less on the model. Exchanging
+    the haplotypes reverses that contrast too: where the data do not decide between the repairs, a
+    finding says so and gives the answer under each.
 
     Parameters
     ----------
@@ -108,11 +110,11 @@ def find_inverted_labels(tracts: Tracts, *, prior: float = 0.01) -> LabelCheck:
     table["inverted"], best_pair = gains.max(axis=0), gains.argmax(axis=0)
     if apart:
         table["exchanged"] = _gain(estimator, own, own[:, ::-1])
-        gains = (gains + table["exchanged"].to_numpy()) / 2
+        gains = (gains + np.array([_reversal(estimator, own, pair) for pair in pairs])) / 2
     odds = special.logsumexp(gains, axis=0) + special.logit(prior) - np.log(gains.size)
     table["probability"] = special.softmax(np.r_[0, odds])[1:]
     if odds.max() <= 0:
-        return LabelCheck(table=table, **nothing)
+        return LabelCheck(table=table, findings=_near_miss(table), **nothing)
     labels = {
         name: tuple(tracts.ancestries[k] for k in pairs[best_pair[at]])
         for at, name in enumerate(table.index)
@@ -153,6 +155,28 @@ def _gain(estimator: Markov, own: Array, changed: Array) -> Array:
     totals = np.concatenate([total[None], np.maximum(total - own, 0) + changed])
     loglik = estimator.fit(totals.reshape(-1, *total.shape[1:])).loglik.reshape(len(totals), -1)
     return np.nan_to_num(loglik[1:].sum(axis=1) - loglik[0].sum())
+
+
+def _reversal(estimator: Markov, own: Array, pair: tuple[int, int]) -> Array:
+    """Return each chromosome's log-likelihood ratio for opposing the others' parental contrast."""
+    called, fits = own[..., 1], estimator.fit(own.sum(axis=0))
+    a, b = fits.shares[:, pair].T
+    with np.errstate(all="ignore"):
+        lengths = called.sum(axis=-1)
+        contrast = np.diff((called[..., pair[0]] - called[..., pair[1]]) / lengths).ravel()
+        variance = ((a + b - (a - b) ** 2) * np.fmin(2 / (fits.t * lengths), 1)).sum(axis=1)
+        weight = np.where(np.isfinite(contrast), 1 / np.maximum(variance, 1e-3), 0)
+        contrast, rest = np.nan_to_num(contrast), weight.sum() - weight
+        others = (weight @ contrast - weight * contrast) / rest
+        return np.nan_to_num(-2 * contrast * others / (1 / weight + 1 / rest))
+
+
+def _near_miss(table: pd.DataFrame) -> Findings:
+    chrom, probability = table["probability"].idxmax(), table["probability"].max()
+    if probability < _WORTH_A_WORD:
+        return Findings()
+    message = f"Chromosome {chrom} may be inverted (probability {probability:.2f}), but is kept."
+    return Findings([notice("labels_uncertain", message, doubtful=True, chrom=chrom)])
 
 
 def _findings(best: pd.Series, answers: pd.DataFrame, implied: str) -> list[Finding]:

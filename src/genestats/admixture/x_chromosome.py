@@ -1,6 +1,7 @@
 """Sex-biased admixture, from the X against the autosomes."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,14 @@ _TERMS = ["autosomes", "x", "female", "male", "difference"]
 _MIN_PEOPLE = 5
 
 
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class SexBias(Bootstrapped):
+    """An ancestry's fraction on "autosomes" and "x", and among "female" and "male" founders.
+
+    The last term is their "difference", whose p-value tests for no bias.
+    """
+
+
 def sex_bias(
     tracts: Tracts,
     ancestry: str,
@@ -25,13 +34,12 @@ def sex_bias(
     males: Iterable[str] = (),
     n_bootstrap: int = 1000,
     rng: Seed = 0,
-) -> Bootstrapped:
+) -> SexBias:
     """Estimate an ancestry's fraction among the female and among the male founders of one pulse.
 
     Autosomes carry ``(female + male) / 2`` of it, and X chromosomes ``(2 female + male) / 3``. The
-    terms are the observed "autosomes" and "x", then "female", "male" and their "difference", whose
-    p-value tests for no bias. The bootstrap is over people, so drift in a small population is not
-    covered. The X should be given without its pseudoautosomal regions.
+    bootstrap is over people, so drift in a small population is not covered. The X should be given
+    without its pseudoautosomal regions.
 
     Parameters
     ----------
@@ -105,4 +113,4 @@ def sex_bias(
         )
         findings.append(notice("sex_bias_out_of_range", message, doubtful=True))
     about = {"method": "X against autosomes", "scale": f"fraction of {ancestry}"}
-    return Bootstrapped(**fields, **about, df=df, findings=tracts.findings + findings)  # type: ignore[arg-type]
+    return SexBias(**fields, **about, df=df, findings=tracts.findings + findings)  # type: ignore[arg-type]

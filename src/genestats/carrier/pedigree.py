@@ -1,6 +1,7 @@
 """Pedigrees, and reading them from PED files."""
 
 import graphlib
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -144,15 +145,24 @@ def _read(source: Any) -> tuple[Table, dict[str, str]]:
     return table, {role.name: name for role, name in zip(_ROLES[:used], names, strict=False)}
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+
+
 def _complete_parents(people: dict[str, dict[str, Any]]) -> list[str]:
     """Give each child two parents of the right sex, and return those who had to be added."""
-    added = []
+    added, spellings = [], {_folded(name): name for name in people}
     for child, row in list(people.items()):
         if row["father"] is None and row["mother"] is None:
             continue
         for role, sex in (("father", "male"), ("mother", "female")):
             name = row[role] = row[role] or f"{role} of {child}"
             if name not in people:
+                if alike := spellings.get(_folded(name)):
+                    raise InputError(
+                        f"'{name}', the {role} of '{child}', has no row, but '{alike}' has: "
+                        "spell the name one way."
+                    )
                 people[name] = dict.fromkeys(row)
                 added.append(name)
             if people[name]["sex"] not in (None, sex):

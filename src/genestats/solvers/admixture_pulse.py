@@ -32,7 +32,7 @@ def solve(study: Study, *, ancestry: str = "A", inversion_prior: float = 0.8) ->
     )
 
     labels = admixture.find_inverted_labels(tracts, prior=inversion_prior)
-    summary = "Every chromosome agrees with the others on which parent has more of which ancestry."
+    summary = "No chromosome is likelier inverted than not, so the labels stand."
     if labels.chrom is not None:
         summary = (
             f"Chromosome {labels.chrom} reverses the contrast between the parents. A haplotype's "

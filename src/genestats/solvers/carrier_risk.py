@@ -40,19 +40,18 @@ def solve(study: Study, *, ancestry: str = "AFR", other_ancestry: str = "EUR") -
     if not study.repairs("mimics"):
         limits = replace(limits, max_segmental_dup_score=np.inf)
     calls = carrier.call_carriers(evidence, limits, require_phase=study.repairs("phase"))
-    rejected = calls.samples["rejected"].value_counts()
+    mimics = (calls.samples["rejected"] == "mimic").sum()
     study.decide(
         "Deletions and the pseudogene",
         f"A deletion needs a log2 ratio of at most {limits.max_log2_ratio:.2f} and "
-        f"{np.ceil(limits.min_split_reads):.0f} split reads. {rejected.get('mimic', 0)} such "
-        "signals stand apart in their duplication score and are read as the pseudogene.",
+        f"{np.ceil(limits.min_split_reads):.0f} split reads. {mimics} such signals stand apart in "
+        "their duplication score and are read as the pseudogene.",
         limits,
         plot=calls.plot_deletions,
     )
     study.decide(
         "Calls",
-        f"A variant needs an allele fraction of {limits.min_vaf:.2f}. Founder markers were not "
-        f"phased together in {rejected.get('unphased', 0)} samples, which stay negative.",
+        f"A sequence variant or a founder marker needs an allele fraction of {limits.min_vaf:.2f}.",
         calls,
         plot=calls.plot,
     )
