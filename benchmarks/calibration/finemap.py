@@ -53,7 +53,7 @@ def main(runs=1000):
         ),
     ]
     rows = [harness.figure(w, f"{np.mean(x):.1%} of {len(x):,}", target) for w, x, target in rates]
-    notes = """Real LD of 300 variants, known exactly. Each trait has two causal variants with
+    notes = """Real LD of 120 variants, known exactly. Each trait has two causal variants with
     z-scores of 6 to 10; in half of the runs one is shared. A signal is called shared when that has
     a probability over 0.8."""
     harness.publish("calibration", "finemap", rows, notes)

@@ -10,17 +10,18 @@ import pandas as pd
 from benchmarks import harness
 from genestats import genetics, mr
 from genestats.core import GenestatsError
+from genestats.core.results import critical_value
 
 EFFECTS = [0.3, 0.0, -0.2]
 CORRELATION = [[1, 0.4, 0.2], [0.4, 1, -0.1], [0.2, -0.1, 1]]
 
 
 def real_ld():
-    """Return the LD of 300 variants on chromosome 19, and of 30 with r squared under 0.3."""
+    """Return the LD of 120 adjacent variants, and of 30 with r squared under 0.3."""
     folder = harness.reference_dir() / "mr" / "cis"
     ld = np.loadtxt(folder / "ld.tsv.gz")
     pruned = pd.read_csv(folder / "data.tsv", sep="\t")["pruned"].to_numpy(bool)
-    return ld, ld[np.ix_(pruned, pruned)]
+    return ld[:120, :120].copy(), ld[np.ix_(pruned, pruned)]
 
 
 def summary(result):
@@ -29,7 +30,8 @@ def summary(result):
     if isinstance(result, mr.ConfidenceSets):
         covered = result.contains("x1", EFFECTS[0])
         return result.estimate.iloc[0], -np.inf, np.inf if covered else -np.inf, pvalue
-    return result.estimate.iloc[0], *result.conf_int().iloc[0], pvalue
+    estimate, half_width = result.estimate.iloc[0], critical_value(0.95) * result.se.iloc[0]
+    return estimate, estimate - half_width, estimate + half_width, pvalue
 
 
 def compare(setting, draw, methods, runs):
@@ -42,7 +44,6 @@ def compare(setting, draw, methods, runs):
                 results[at, seed] = summary(method(data))
             except GenestatsError:
                 continue
-    print(setting, file=sys.stderr)
     setting += f" (median F {np.median(strengths):.1f})"
     return [
         harness.accuracy(setting, name, e, EFFECTS[0], lo, hi, p if np.isfinite(p).any() else None)
@@ -123,24 +124,21 @@ def main(runs=1000):
             partial(draw, ld=pruned),
             {"IVW without LD (naive)": without_ld, **basic, "Egger": mr.egger, "GMM": mr.gmm},
         ),
-        "300 variants, not pruned": (
+        "120 variants, not pruned": (
             partial(draw, ld=ld),
-            {"IVW without LD (naive)": without_ld, **basic, **sandwich, "PC-GMM": mr.pc_gmm},
+            {"IVW without LD (naive)": without_ld, "IVW": mr.ivw, **sandwich, "PC-GMM": mr.pc_gmm},
         ),
         "30 variants, weak": (
             partial(draw, ld=pruned, variance_explained=0.002),
-            basic
-            | sandwich
-            | {"CLR set": mr.confidence_sets}
-            | {"Anderson-Rubin set": partial(mr.confidence_sets, method="anderson_rubin")},
+            basic | sandwich | {"Conditional likelihood-ratio set": mr.confidence_sets},
         ),
         "30 variants, 3 with direct effects of 8 standard errors": (
             partial(draw, ld=pruned, n_pleiotropic=3),
             robust | {"GMM": mr.gmm},
         ),
-        "300 variants, 3 with direct effects, those with p < 5e-8 used": (
+        "120 variants, 3 with direct effects, those with p < 5e-8 used": (
             lambda rng: mr.select_instruments(draw(ld=ld, n_pleiotropic=3, rng=rng)),
-            robust | {"PC-GMM": mr.pc_gmm},
+            {"IVW (naive)": mr.ivw, "IVW after pruning": pruned_ivw, "PC-GMM": mr.pc_gmm},
         ),
         "30 variants, one exposure, error correlation 0.5 from overlap": (
             partial(
@@ -162,7 +160,7 @@ def main(runs=1000):
             partial(mr.simulate, effects=[0.3], ld=np.eye(20), n_signals=20, n_pleiotropic=4),
             {
                 "IVW (naive)": mr.ivw,
-                "Weighted median": partial(mr.weighted_median, n_bootstrap=500),
+                "Weighted median": partial(mr.weighted_median, n_bootstrap=200),
             },
         ),
     }

@@ -77,7 +77,7 @@ def test_a_panel():
 
 def test_bad_matrices(tmp_path, monkeypatch):
     assert "ld_unsigned" in read_ld(LABELLED**2).findings
-    assert not read_ld(LABELLED.abs(), signed=True).findings
+    assert read_ld(LABELLED.abs(), signed=True).findings.codes == ["ld_signed"]
     with pytest.raises(InputError, match="does not say which allele"):
         read_ld(FRAME)
     with pytest.raises(InputError, match="12 unlabelled rows"):
@@ -143,6 +143,16 @@ def test_mismatch_is_the_conditional_normal(ax):
         covariance[0, 1:] @ np.linalg.solve(covariance[1:, 1:], z[1:])
     )
     assert found.flagged.tolist() == [text.get_text() for text in found.plot(ax).texts] == ["rs7"]
+
+
+def test_a_strong_signal_is_no_mismatch_but_other_ld_is():
+    r = (-0.9) ** np.abs(np.subtract.outer(range(60), range(60)))
+    noise = np.random.default_rng(0).standard_normal(60)
+    z = 40 * r[20] + np.linalg.cholesky(r) @ noise
+    assert not genetics.find_ld_mismatch(z, r).findings
+    assert "ld_poor_fit" in genetics.find_ld_mismatch(noise, r).findings
+    z[21] *= -1
+    assert genetics.find_ld_mismatch(z, r).flagged.tolist() == [21]
 
 
 def test_clumping_and_pruning():

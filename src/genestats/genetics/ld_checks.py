@@ -19,7 +19,7 @@ from genestats.genetics.ld_matrix import (
 from genestats.genetics.locus import Locus, as_locus
 
 _MAX_FLIPS = 50
-_CLEAR_FLIP = 5.0
+_CLEAR_GAIN = 5.0
 _FLIP_EVIDENCE, _FLIP_Z = 2.0, 2.0
 _NOTABLE_MISMATCH = 0.1
 
@@ -32,6 +32,7 @@ class LDMismatch(Result):
     ----------
     mismatch
         The share s of the z-scores' covariance, (1 - s) R + s I, that LD does not explain.
+        Strong signals inflate it; the finding ``ld_poor_fit`` allows for them.
     table
         By variant: ``z``, its ``expected`` value and ``variance`` given the others, the
         standardised ``residual``, the ``log_likelihood_ratio`` for a reversed sign, ``flagged``.
@@ -71,12 +72,13 @@ def find_ld_mismatch(
 ) -> LDMismatch:
     """Find the variants whose z-score is at odds with the LD.
 
-    Each z-score is predicted from all the others, under z ~ N(0, (1 - s) R + s I) with s fitted
-    (Zou, Carbonetto, Wang and Stephens 2022). The residuals are modelled as a scale mixture of
-    normals. A variant is flagged if |z| > 2 and reversing its sign gains over 2 in log likelihood.
-    One strong reversed signal inflates s and so hides from that rule. Signs whose reversal gains
-    over 5 + log(p), with s refitted, are therefore flagged and reversed first. The calibration page
-    gives the false-alarm rate.
+    The table predicts each z-score from all the others, under z ~ N(0, (1 - s) R + s I) with s
+    fitted, and models the residuals as a scale mixture of normals (Zou, Carbonetto, Wang and
+    Stephens 2022). Strong signals pass for mismatch in that model, so the flags come from one with
+    a further term t R R for true effects. There, signs whose reversal gains over 5 + log(p) in log
+    likelihood are flagged and reversed one at a time. Then any variant is flagged whose reversal
+    gains over 2 under the mixture. Only |z| > 2 counts. The calibration page gives the false-alarm
+    rate.
 
     Parameters
     ----------
@@ -102,16 +104,18 @@ def mismatch_of(locus: Locus) -> LDMismatch:
     """Run `find_ld_mismatch` on z-scores and LD that are already aligned."""
     values, vectors = linalg.eigh(locus.r, driver="evd")
     values = np.where(values < 1e-8, 0.0, values)
-    given = mended = _Prediction(locus.shrunk_z, values, vectors)
-    reversed_ = np.zeros(len(values), bool)
+    z, reversed_ = locus.shrunk_z, np.zeros(len(values), bool)
+    given, mended = _without_signal(z, values, vectors), _with_signal(z, values, vectors)
     for _ in range(_MAX_FLIPS):
-        gains = (mended.residual**2 - mended.if_reversed**2) * (np.abs(mended.z) > _FLIP_Z)
-        one = np.arange(len(values)) == gains.argmax()
-        trial = _Prediction(np.where(one, -mended.z, mended.z), values, vectors)
-        if trial.loglik - mended.loglik < _CLEAR_FLIP + np.log(len(values)):
+        gains = (mended.residual**2 - mended.if_reversed**2) * (np.abs(z) > _FLIP_Z)
+        if gains.max() <= 0:
+            break
+        one = np.arange(len(z)) == gains.argmax()
+        trial = _with_signal(np.where(one, -mended.z, mended.z), values, vectors)
+        if trial.loglik - mended.loglik < _CLEAR_GAIN + np.log(len(z)):
             break
         mended, reversed_ = trial, reversed_ ^ one
-    flagged = reversed_ | (mended.evidence > _FLIP_EVIDENCE) & (np.abs(mended.z) > _FLIP_Z)
+    flagged = reversed_ | (mended.evidence > _FLIP_EVIDENCE) & (np.abs(z) > _FLIP_Z)
     columns = {name: getattr(given, name) for name in ("z", "expected", "variance", "residual")}
     columns |= {"log_likelihood_ratio": given.evidence, "flagged": flagged}
     table, s = pd.DataFrame(columns, locus.variants.index), mended.mismatch
@@ -119,7 +123,9 @@ def mismatch_of(locus: Locus) -> LDMismatch:
     if len(ids):
         message = f"The z-score of {listing(ids)} fits the LD much better with its sign reversed."
         findings += [notice("ld_mismatch", message, doubtful=True, variants=ids)]
-    if s > _NOTABLE_MISMATCH:
+    if s > _NOTABLE_MISMATCH and (
+        mended.loglik - _with_signal(mended.z, values, vectors, 0.01).loglik > _CLEAR_GAIN
+    ):
         message = (
             f"LD leaves {s:.0%} of the z-scores' covariance unexplained. It may come from "
             "another population or a small panel, or count other alleles."
@@ -129,28 +135,57 @@ def mismatch_of(locus: Locus) -> LDMismatch:
 
 
 class _Prediction:
-    """Each z-score given the others, at the likeliest mismatch, from the LD's eigenvectors."""
+    """Each z-score given the others, under a covariance with these eigenvectors and variances."""
 
-    def __init__(self, z: Array, values: Array, vectors: Array) -> None:
-        from scipy.optimize import minimize_scalar
-
+    def __init__(self, z: Array, vectors: Array, variances: Array, mismatch: float) -> None:
         projected = vectors.T @ z
-
-        def deviance(s: float) -> float:
-            variance = (1 - s) * values + s
-            return np.sum(np.log(variance) + projected**2 / variance)
-
-        best = minimize_scalar(deviance, bounds=(0, 1), options={"xatol": 1.5e-8})
-        self.z, self.mismatch, self.loglik = z, float(best.x), -best.fun / 2
-        weights = 1 / ((1 - self.mismatch) * values + self.mismatch)
-        self.variance = 1 / (vectors**2 @ weights)
-        self.expected = z - self.variance * (vectors @ (weights * projected))
+        self.z, self.mismatch, self.loglik = z, mismatch, -_deviance(variances, projected) / 2
+        self.variance = 1 / (vectors**2 @ (1 / variances))
+        self.expected = z - self.variance * (vectors @ (projected / variances))
         self.residual = (z - self.expected) / np.sqrt(self.variance)
         self.if_reversed = (z + self.expected) / np.sqrt(self.variance)
 
     @cached_property
     def evidence(self) -> Array:
         return _log_density_ratio(self.if_reversed, self.residual)
+
+
+def _deviance(variances: Array, projected: Array) -> float:
+    return np.sum(np.log(variances) + projected**2 / variances)
+
+
+def _without_signal(z: Array, values: Array, vectors: Array) -> _Prediction:
+    """Fit the covariance (1 - s) R + s I."""
+    from scipy.optimize import minimize_scalar
+
+    projected = vectors.T @ z
+    s = minimize_scalar(
+        lambda s: _deviance((1 - s) * values + s, projected),
+        bounds=(0, 1),
+        options={"xatol": 1.5e-8},
+    ).x
+    return _Prediction(z, vectors, (1 - s) * values + s, float(s))
+
+
+def _with_signal(z: Array, values: Array, vectors: Array, largest: float = 1.0) -> _Prediction:
+    """Fit (1 - s) R + s I + t R R, where t is for true effects, with s up to a limit."""
+    from scipy.optimize import minimize
+
+    projected = vectors.T @ z
+
+    def variances(logs: Array) -> Array:
+        s, t = np.exp(logs)
+        return (1 - s) * values + s + t * values**2
+
+    def cost(logs: Array) -> tuple[float, Array]:
+        variance = variances(logs)
+        slope = (1 - projected**2 / variance) / variance
+        gradient = np.exp(logs) * [slope @ (1 - values), slope @ values**2]
+        return _deviance(variance, projected), gradient
+
+    start = np.log([largest / 10, (1 + z @ z) / (values @ values)])
+    logs = minimize(cost, start, jac=True, bounds=[(-12, np.log(largest)), (-20, 20)]).x
+    return _Prediction(z, vectors, variances(logs), float(np.exp(logs[0])))
 
 
 def _log_density_ratio(other: Array, residual: Array) -> Array:
@@ -185,7 +220,7 @@ def repair_ld(ld: LDMatrix, *, shrinkage: float | None = None) -> LDMatrix:
     """Make LD positive semidefinite, by setting its negative eigenvalues to zero.
 
     The diagonal is then scaled back to 1. With `shrinkage` s, the result is (1 - s) R + s I, which
-    is also invertible; the ``mismatch`` of `find_ld_mismatch` estimates a suitable s.
+    is also invertible.
     """
     values, vectors = linalg.eigh(ld.r)
     r, findings = ld.r, ld.findings

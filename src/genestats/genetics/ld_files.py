@@ -23,8 +23,9 @@ from genestats.genetics.ld_matrix import (
     VARIANT_COLUMNS,
     LDMatrix,
     check_ld_size,
+    doubt_signs,
     ld_from_genotypes,
-    unsigned_findings,
+    looks_unsigned,
 )
 from genestats.io import Role, Table, layout, read_arrays, read_table
 from genestats.io.numbers import standard_form
@@ -110,8 +111,10 @@ def read_ld(
         r, table = _join(r, own, table, name)
     frame = table.frame[[column for column in VARIANT_COLUMNS if column in table.frame]]
     ld = LDMatrix(r=r, variants=frame, build=build, findings=table.findings)
-    if not signed:
-        ld = replace(ld, findings=ld.findings + unsigned_findings(ld.r))
+    if signed and looks_unsigned(ld.r):
+        finding = notice("ld_signed", "The LD has no negative entry, and is taken as signed r.")
+        ld = replace(ld, findings=ld.findings + [finding])
+    ld = replace(ld, findings=doubt_signs(ld)[1])
     return ld if region is None else ld.select(_ids_in(ld.variants, region))
 
 

@@ -20,7 +20,7 @@ from genestats.core.checks import (
     listing,
 )
 from genestats.core.errors import EstimationError, InputError
-from genestats.core.findings import Finding, notice
+from genestats.core.findings import Finding, Findings, notice
 from genestats.core.plotting import Axes, axes
 from genestats.core.results import Result
 from genestats.genetics.genotypes import Genotypes
@@ -206,6 +206,14 @@ def unsigned_findings(r: Array) -> list[Finding]:
         "Signed r is needed."
     )
     return [notice("ld_unsigned", message, doubtful=True, n=len(r))]
+
+
+def doubt_signs(ld: LDMatrix) -> tuple[bool, Findings]:
+    """Say whether LD that nobody vouched for may be r squared; add that to its findings, once."""
+    if "ld_signed" in ld.findings or "ld_unsigned" in ld.findings:
+        return "ld_unsigned" in ld.findings, ld.findings
+    found = unsigned_findings(ld.r)
+    return bool(found), ld.findings + found
 
 
 def check_semidefinite(r: Array) -> None:

@@ -16,7 +16,7 @@ from genestats.genetics.ld_files import LDSource, as_ld
 from genestats.genetics.ld_matrix import (
     LDMatrix,
     as_correlations,
-    looks_unsigned,
+    doubt_signs,
     submatrix,
     unsigned_findings,
 )
@@ -50,9 +50,10 @@ def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -
         ids = stats.index if isinstance(stats, pd.Series) else pd.RangeIndex(len(z))
         if isinstance(stats, pd.Series) and isinstance(ld, pd.DataFrame):
             ld = by_label(ld, ids)
-        r = raw = as_correlations(ld, ids)
+        r = as_correlations(ld, ids)
         variants = pd.DataFrame(index=ids.rename("variant_id"))
         build, findings = None, Findings(unsigned_findings(r))
+        unsigned = bool(findings)
     else:
         stats = as_sumstats(stats, "The table of statistics", trait)
         ld = panel_at(ld, stats.table["variant_id"])
@@ -61,11 +62,12 @@ def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -
         aligned = align_variants(tables, palindromic=palindromic)
         rows, variants = stats.table.iloc[aligned.rows["the statistics"]], aligned.variants
         z = rows["beta"].to_numpy() / as_positive(rows["se"].set_axis(variants.index), "se")
-        r, raw = submatrix(ld.r, aligned.rows["the LD"], aligned.signs["the LD"]), ld.r
-        findings = stats.findings + ld.findings + aligned.findings
+        r = submatrix(ld.r, aligned.rows["the LD"], aligned.signs["the LD"])
+        unsigned, about_ld = doubt_signs(ld)
+        findings = stats.findings + about_ld + aligned.findings
         if n is None and "n" in rows and rows["n"].notna().any():
             n = rows["n"].dropna()
-    findings += sign_findings(r, z, variants.index, "the statistics", unsigned=looks_unsigned(raw))
+    findings += sign_findings(r, z, variants.index, "the statistics", unsigned=unsigned)
     if n is not None:
         sizes = as_positive(n, "n")
         n = float(np.median(sizes))

@@ -12,7 +12,7 @@ from genestats.core.findings import Findings
 from genestats.genetics.alleles import align_variants, check_builds
 from genestats.genetics.dialects import Statistics, as_sumstats
 from genestats.genetics.ld_files import LDSource, as_ld
-from genestats.genetics.ld_matrix import looks_unsigned, submatrix
+from genestats.genetics.ld_matrix import doubt_signs, submatrix
 from genestats.genetics.locus import panel_at, sample_size_findings, sign_findings
 from genestats.genetics.sumstats import COLUMNS, SummaryStats, neg_log10_from_z
 from genestats.genetics.sumstats_checks import find_pvalue_mismatch
@@ -74,14 +74,14 @@ def harmonise(
     findings = Findings(finding for stats in traits.values() for finding in stats.findings)
     if ld is not None:
         ld = panel_at(ld, tables[names[0]]["variant_id"]) if on == "variant_id" else as_ld(ld)
-        tables[_LD], builds[_LD], findings = ld.variants, ld.build, findings + ld.findings
+        unsigned, about_ld = doubt_signs(ld)
+        tables[_LD], builds[_LD], findings = ld.variants, ld.build, findings + about_ld
     check_builds(builds)
     aligned = align_variants(tables, palindromic=palindromic, on=on)
     findings += aligned.findings
     variants, ids = aligned.variants, aligned.variants.index
     parts = {name: tables[name].iloc[aligned.rows[name]] for name in traits}
     r = None if ld is None else submatrix(ld.r, aligned.rows[_LD], aligned.signs[_LD])
-    unsigned = ld is not None and looks_unsigned(ld.r)
     beta, se = (_stack(parts, column) for column in ("beta", "se"))
     beta = beta * np.column_stack([aligned.signs[name] for name in traits])
     n, height = _stack(parts, "n"), _stack(parts, "neg_log10_pvalue")

@@ -55,11 +55,14 @@ class Pleiotropy(Result):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the residuals along the region."""
         ax, (x, label) = axes(ax), plot_positions(self._variants)
-        residual, flagged = self.table["residual"].to_numpy(), self.table["flagged"].to_numpy()
+        residual, flagged = (
+            self.table["residual"].abs().to_numpy(),
+            self.table["flagged"].to_numpy(),
+        )
         ax.axhline(0, color=GREY, linewidth=0.8)
         for chosen, colour, name in ((~flagged, BLUE, "kept"), (flagged, ORANGE, "flagged")):
             ax.scatter(x[chosen], residual[chosen], s=16, c=colour, label=name)
-        ax.set(xlabel=label, ylabel="outcome residual (standard errors)")
+        ax.set(xlabel=label, ylabel="|outcome residual|, in standard errors")
         ax.legend(frameon=False)
         return ax
 

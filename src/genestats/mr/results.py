@@ -88,7 +88,7 @@ class MRFit(Estimate[pd.Series]):
         y = data.beta_y - data.beta_x @ theta + x * theta[at]
         line = (0.0 if self.intercept is None else self.intercept.estimate, theta[at])
         ax = plots.scatter(x, y, data.se_x[:, at], data.se_y, line, ax)
-        net = ", net of the other exposures" if len(theta) > 1 else ""
+        net = ",\nnet of the other exposures" if len(theta) > 1 else ""
         ax.set(
             xlabel=literal(f"effect on {name}"), ylabel=literal(f"effect on {data.outcome}{net}")
         )

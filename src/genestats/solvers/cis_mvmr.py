@@ -10,7 +10,7 @@ import pandas as pd
 from genestats import genetics, mr
 from genestats.core.checks import counted, listing
 from genestats.core.errors import InputError
-from genestats.core.findings import notice
+from genestats.core.findings import notice, quietly
 from genestats.genetics.dialect_table import SUMSTATS_ROLES
 from genestats.genetics.ld_files import LD_ROLES
 from genestats.io import Role
@@ -60,27 +60,28 @@ def solve(
         effects = {p: _relabelled(stats, ld) for p, stats in effects.items()}
         disease = _relabelled(disease, ld)
     data = mr.harmonise(effects, disease, ld, palindromic="same_strand", outcome_name="disease")
-    summary = f"Put the proteins, the disease and the LD on one allele at {len(data):,} variants."
+    differ = int((data.status == "swapped").any(axis=1).sum()) if data.status is not None else 0
+    summary = (
+        f"Put the proteins, the disease and the LD on the effect alleles of {proteins[0]} at "
+        f"{len(data):,} variants. The files disagreed on the counted allele at {differ:,}."
+    )
     study.decide("Alleles", summary, data, plot=data.plot)
 
     selected_on = {1: screening, 2: holdout}.get(selection_phase)
     if selected_on is None:
         raise InputError(f"selection_phase must be 1 or 2, not {selection_phase!r}.")
     data = mr.select_instruments(data, threshold=threshold, screening=selected_on)
-    checks = [
-        genetics.find_pvalue_mismatch(s, name=f"Phase 1 of {p}") for p, s in screening.items()
-    ]
+    with quietly():  # inflated screening effects put nothing in doubt unless they are used
+        checks = [
+            genetics.find_pvalue_mismatch(screening[p], name=f"{p}, phase 1") for p in proteins
+        ]
+    inflated = sum(int(check.table["flagged"].sum()) for check in checks)
     study.decide(
         "Instruments",
         f"Selected the {len(data):,} variants with a phase-{selection_phase} p < {threshold:g} for "
-        "either protein, unclumped. Their effects come from "
-        + (
-            "phase 2, which escapes the winner's curse."
-            if effects is holdout
-            else "the files as given."
-        ),
+        f"either protein, unclumped. In phase 1, {inflated:,} effects disagree with their own "
+        f"p-values. The effects used are from phase {2 if study.repairs('holdout') else 1}.",
         data,
-        *checks,
         plot=checks[0].plot,
     )
 
@@ -129,6 +130,9 @@ def _standard_deviations(study: Study, proteins: Sequence[str], data: mr.MRData)
     values = " and ".join(f"{sd.estimate:.4f} for {p}" for p, sd in sds.items())
     how = "within the usable batches" if study.repairs("batches") else "over all rows"
     summary = f"The SD of log10 concentration {how} is {values}."
+    failed = sorted({batch for check in checks for batch in check.failed})
+    if failed and study.repairs("batches"):
+        summary += f" That leaves out {listing(failed)}, with at least twice the usual control CV."
     if standardised := _already_per_sd(study, data.exposures):
         sds |= dict.fromkeys(standardised, 1.0)
         summary += f" The effects on {listing(standardised)} are already per SD."
