@@ -16,26 +16,24 @@ METHODS = ("stouffer", "rra", "mageck")
 
 def simulated_screens():
     samples = {"control": "T0", "treatment": ["T1_1", "T1_2", "T1_3"]}
-    for setting, share in (("no gene has an effect", 0.0), ("10% of genes are depleted", 0.1)):
-        results = defaultdict(list)
-        for run in range(RUNS):
-            example = screens.simulate(n_genes=300, depleted=share, enriched=0, rng=run)
-            for method in ("stouffer", "mageck") if share else ("stouffer",):
-                table = screens.rank_genes(example.screen, **samples, method=method).table
-                null, p = example.effects[table.index] == 0, table["depletion_pvalue"]
-                called = table["depletion_qvalue"] <= 0.05
-                false = (called & null).sum() / max(called.sum(), 1)
-                power = (called & ~null).sum() / max((~null).sum(), 1)
-                results[method].append(
-                    [(p[null] < 0.05).mean(), (p[null] < 0.001).mean(), false, power]
-                )
-        for method, rows in results.items():
-            text = (
-                "null p < 0.05: {:.4f}; p < 0.001: {:.4f}; FDR {:.3f}"
-                + bool(share) * "; power {:.2f}"
+    results = defaultdict(list)
+    for run in range(RUNS):
+        example = screens.simulate(n_genes=300, depleted=0.1, enriched=0, rng=run)
+        for method in ("stouffer", "mageck"):
+            table = screens.rank_genes(example.screen, **samples, method=method).table
+            null = example.effects[table.index].to_numpy() == 0
+            p, called = (
+                table["depletion_pvalue"].to_numpy(),
+                table["depletion_qvalue"].to_numpy() <= 0.05,
             )
-            what = f"{RUNS:,} screens of 300 genes where {setting}, {method}"
-            yield figure(what, text.format(*np.mean(rows, axis=0)), "0.05; 0.001; 0.05 or less")
+            rates = [(p[null] < level).mean() for level in (0.05, 0.001)]
+            results[method].append(
+                [*rates, called[null].sum() / max(called.sum(), 1), called[~null].mean()]
+            )
+    for method, rows in results.items():
+        text = "null p < 0.05: {:.4f}; p < 0.001: {:.4f}; FDR {:.3f}; power {:.2f}"
+        what = f"{RUNS:,} simulated screens of 300 genes, 10% of them depleted, {method}"
+        yield figure(what, text.format(*np.mean(rows, axis=0)), "0.05; 0.001; 0.05 or less")
 
 
 def hap1():
@@ -162,9 +160,9 @@ def main():
     notes = """
         HAP1 is a genome-wide dropout screen, and its lists of essential and non-essential genes
         are Hart et al.'s (2014, 2017); no method sees them. Real data have no perfect null: the
-        day-18 replicates differ a little in how far essential genes have dropped out, and
-        non-essential genes grow slightly better than the typical gene. The decomposition is
-        run on simulated look-alikes of the crispri-locus case.
+        excess between day-18 replicates lies in genes that drop out, and non-essential genes grow
+        slightly better than the typical gene. The decomposition is run on simulated look-alikes
+        of the crispri-locus case, whose guides differ in depth and so in noise.
     """
     publish("calibration", "screens", [*hap1(), *simulated_screens(), *locus()], notes)
 

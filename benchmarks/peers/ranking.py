@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.harness import cpu_seconds, one_thread, publish, race, reference_dir, run_python
 from genestats import ranking
 
-N_LISTS = 1000
+N_LISTS, N_FOR_PEER = 1000, 200
 PEER = """
 import json, time
 from assaybench.benchmark.metrics import RankingMetrics
@@ -54,22 +54,34 @@ def main():
     single_seconds, single = cpu_seconds(one_by_one)
     with tempfile.TemporaryDirectory() as scratch:
         plain = {name: [values.index.tolist(), values.tolist()] for name, values in screens.items()}
-        Path(scratch, "work.json").write_text(json.dumps({"screens": plain, "lists": lists}))
+        Path(scratch, "work.json").write_text(
+            json.dumps({"screens": plain, "lists": lists[:N_FOR_PEER]})
+        )
         peer = run_python(PEER, scratch)
     ours = scores.table.droplevel("screen").sort_index()[
         ["adjusted_ndcg", "precision", "directional_fdr"]
     ]
-    theirs = np.array(peer["values"])
+    theirs, peer_seconds = np.array(peer["values"]), peer["seconds"] * N_LISTS / N_FOR_PEER
     runs = [
-        ("Six metrics of 1,000 lists, score_lists", batch_seconds, 50, ours.to_numpy() - theirs),
-        ("AnDCG of the same lists, a call for each", single_seconds, None, single - theirs[:, 0]),
+        (
+            "Six metrics of 1,000 lists, score_lists",
+            batch_seconds,
+            50,
+            ours.to_numpy()[:N_FOR_PEER] - theirs,
+        ),
+        (
+            "AnDCG of the same lists, a call for each",
+            single_seconds,
+            None,
+            single[:N_FOR_PEER] - theirs[:, 0],
+        ),
     ]
     rows = [
         race(
             work,
             "assaybench 0.2.1",
             seconds,
-            peer["seconds"],
+            peer_seconds,
             target,
             f"within {np.abs(gap).max():.0e}",
         )
@@ -77,7 +89,8 @@ def main():
     ]
     notes = """
         Lists of 100 genes against three genome-wide screens, with symbol mapping off. The peer's
-        AUROC is switched off; it always adds hit-scaled copies of its two nDCG metrics.
+        AUROC is switched off; it always adds hit-scaled copies of its two nDCG metrics. It scores
+        each list on its own, so its time is that of the first 200, times five.
     """
     publish("speed", "ranking", rows, notes)
 

@@ -45,10 +45,15 @@ def test_shared_guides_are_kept_apart(write):
     assert pooled.pools.to_dict() == {"c|A": "A", "c|B": "B", "x": "B"}
 
 
-def test_a_sample_may_be_called_library():
-    table = screens.simulate(n_genes=20).screen.to_frame().rename(columns={"T0": "library"})
+def test_samples_may_have_the_names_of_annotations():
+    table = (
+        screens.simulate(n_genes=20)
+        .screen.to_frame()
+        .rename(columns={"T0": "library", "T1_1": "end"})
+    )
     screen = screens.read_counts(table)
-    assert screen.pools is None and "library" in screen.counts
+    assert screen.pools is None and {"library", "end"} <= set(screen.counts)
+    assert "end" not in screens.read_counts(table.assign(chr=1)).counts
 
 
 def test_library_and_controls_from_elsewhere(write):

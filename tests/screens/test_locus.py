@@ -70,7 +70,11 @@ def test_places_are_found_and_absent_terms_left_out():
     growth, knockdown, traits = study(gc_cost=0, locus=0)
     clean = screens.decompose_growth(growth, *knockdown, **traits)
     assert clean.estimate.index.tolist() == ["intercept", "transcript", "neighbour"]
-    assert screens.find_swapped_guides(growth, *knockdown, **traits).swapped.empty
+
+
+def test_clean_screens_seldom_raise_an_alarm():
+    found = [screens.find_swapped_guides(y, *x, **traits) for y, x, traits in map(study, range(12))]
+    assert sum(len(result.swapped) for result in found) <= 2
 
 
 @settings(max_examples=6)

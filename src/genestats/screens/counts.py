@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,8 @@ GUIDE_NAMES = (
 _GENE_NAMES = ("gene_symbol", "symbol", "gene_name", "gene_id", "target", "target_gene")
 _POOL_NAMES = ("subpool", "sublibrary", "library")
 _SEQUENCE = re.compile("[ACGT]{15,}", re.IGNORECASE)
-_ANNOTATIONS = {"chr", "chrom", "start", "end", "pos", "position", "entrez", "entrezid", "geneid"}
+_IDENTIFIERS = {"chr", "chrom", "chromosome", "entrez", "entrezid", "geneid"}
+_COORDINATES = {"start", "end", "pos", "position"}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -209,16 +210,18 @@ def _bind(table: Table, chosen: dict[str, str], *, needs_gene: bool) -> Table:
         findings.append(notice("column_inferred", message, "inferred", role=role, column=name))
     roles = [Role(role, "text", missing=role == "gene") for role in spellings if role in chosen]
     bound = table.bind(*roles, columns=chosen)
-    return Table(**{**vars(bound), "findings": bound.findings + findings})
+    return replace(bound, findings=bound.findings + findings)
 
 
 def _sample_columns(table: Table) -> tuple[pd.DataFrame, list[Finding]]:
     samples, others = {}, []
+    has_sites = any(name_key(name) in ("chr", "chrom", "chromosome") for name in table.frame)
+    annotations = _IDENTIFIERS | _COORDINATES if has_sites else _IDENTIFIERS
     for name in table.frame.columns.drop(["guide", "gene", "pool"], errors="ignore"):
         column = table.frame[name]
         cells = column.dropna().iloc[:50].astype(str)
         numbers = sum(bool(standard_form(cell) or standard_form(cell, ",")) for cell in cells)
-        if name_key(name) in _ANNOTATIONS or (len(cells) and numbers < len(cells) / 2):
+        if name_key(name) in annotations or (len(cells) and numbers < len(cells) / 2):
             others.append(name)
         else:
             samples[name] = table.numbers(name).astype(float)

@@ -147,9 +147,14 @@ def _settle(
     for _ in range(_MAX_ROUNDS):
         kept = ~flagged
         found = _breakpoints.search(guides[kept], alpha)
-        terms = _breakpoints.design(guides, found.knot, found.core_bp).to_numpy()
+        design = _breakpoints.design(guides, found.knot, found.core_bp)
+        terms = design.to_numpy(copy=True)
         inverse = np.linalg.pinv(terms[kept])
-        expected = terms @ (inverse @ y[kept])
+        beta = inverse @ y[kept]
+        if found.core_bp is not None:
+            distance = guides["distance_bp"].abs().fillna(np.inf).to_numpy()
+            _choose_sides(terms, design.columns.get_loc("locus"), distance, kept, y, beta)
+        expected = terms @ beta
         leverage = np.einsum("ij,jk,ik->i", terms, inverse @ inverse.T, terms)
         squares = (y - expected) ** 2 / np.maximum(1 + np.where(kept, -leverage, leverage), 1e-9)
         rss = max(((y - expected)[kept] ** 2).sum(), 1e-12 * (y @ y) + 1e-300)
@@ -167,3 +172,18 @@ def _settle(
         expected,
         pvalue,
     )
+
+
+def _choose_sides(
+    terms: Array, column: int, distance: Array, kept: Array, y: Array, beta: Array
+) -> None:
+    """Put each suspect next to the core's edge on the side that it fits, in place.
+
+    The kept guides place the edge only somewhere between the last inside and the first outside.
+    """
+    inside = terms[:, column] == 1
+    between = (distance > distance[kept & inside].max()) & (
+        distance < distance[kept & ~inside].min()
+    )
+    as_outside = y - terms @ beta + inside * beta[column]
+    terms[between, column] = (np.abs(as_outside - beta[column]) < np.abs(as_outside))[between]
