@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from genestats import finemap, genetics, mr
+from genestats import eqtl, finemap, genetics, mr
 from genestats.core import EstimationError, InputError
 from genestats.finemap.colocalisation import HYPOTHESES
 from tests.mr.twins import load, recoded, swap_alleles
@@ -149,6 +149,19 @@ def test_a_scan_of_several_genes_goes_in_as_it_is(ax):
     assert outcome.to_frame()["credible_set"].nunique() == len(outcome.plot(ax).get_legend().texts)
     with pytest.raises(InputError, match="2 traits"):
         finemap.colocalise(scan, Y)
+
+
+def test_a_real_scan_goes_into_susie_coloc_and_harmonise():
+    bulk, genotypes, genes = eqtl.simulate_cohort(n_genes=4, variants_per_gene=20, effect=0.6)
+    scan = eqtl.scan_cis(bulk, genotypes, genes, n_permutations=20).sumstats
+    gene, causal = scan.traits[0], genes["causal_variant"].iloc[0]
+    assert finemap.susie(scan, genotypes, trait=gene).pip.idxmax() == causal
+    own = scan.for_trait(gene)
+    assert finemap.colocalise(scan, own, trait=gene).table["lead_shared"].item() == causal
+    data = mr.harmonise({gene: scan}, own, genotypes)
+    assert mr.ivw(mr.select_instruments(data, threshold=1e-4, r2=0.1)).estimate[
+        gene
+    ] == pytest.approx(1)
 
 
 def test_the_prior_follows_the_units():

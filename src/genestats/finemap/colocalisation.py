@@ -59,7 +59,7 @@ class Colocalisation(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw one trait's significance against the other's, naming the likely shared variants."""
-        ax, heights = axes(ax), neg_log10_from_z(self.z)
+        ax, heights = axes(ax), self.z.apply(neg_log10_from_z)
         ax.scatter(heights["first"], heights["second"], s=12, c=GREY)
         for row in self.table[self.table["shared"] > 0.5].itertuples():
             place = tuple(heights.loc[row.lead_shared])

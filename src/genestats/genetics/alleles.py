@@ -302,7 +302,7 @@ def _findings(report: pd.DataFrame, names: list[str]) -> list[Finding]:
         if flipped or turned:
             message = f"{name}: reversed the sign of {counted(flipped, 'variant')}"
             message += f", and found {turned:,} on the other strand." if turned else "."
-            evidence = {"table": name, "n": flipped, "n_other_strand": turned}
+            evidence: dict[str, Any] = {"table": name, "n": flipped, "n_other_strand": turned}
             findings.append(notice("alleles_flipped", message, "flipped", **evidence))
     return findings
 

@@ -160,7 +160,7 @@ class MRData(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each variant, with its effects and standard errors."""
-        columns = {}
+        columns: dict[str, Array] = {}
         for at, name in enumerate([self.outcome, *self.exposures]):
             columns |= {f"beta_{name}": self._betas[:, at], f"se_{name}": self._ses[:, at]}
         return self.variants.assign(**columns)

@@ -33,7 +33,7 @@ CONCENTRATION = Role(
     required=False,
     missing=True,
 )
-PROTEIN = Role("protein_id", "text", ["protein", "analyte", "target", "assay"], required=False)
+PROTEIN = Role("protein_id", "text", ["protein", "analyte", "target"], required=False)
 DATASET = Role("dataset_id", "text", ["dataset", "file", "file_name", "name"], required=False)
 UNIT = Role("unit", "text", ["units", "beta_unit", "scale"], required=False, missing=True)
 
