@@ -24,6 +24,8 @@ def as_formula(terms: Terms, frame: pd.DataFrame) -> str:
     """Return a right-hand side; a list of column names is their sum."""
     if isinstance(terms, str):
         return terms.strip() or "1"
+    if not isinstance(terms, list | tuple | pd.Index):
+        raise InputError(f"covariates must be a formula or a list of columns, not {terms!r}.")
     check_columns(frame, terms, "The data")
     return " + ".join(map(quoted, terms)) or "1"
 

@@ -118,8 +118,8 @@ def effect(
     """
     _check_options(method, outcome_model, trim, learner, n_folds, n_bootstrap, executor)
     check_choice(population, ("everyone", "treated", "overlap"), "population")
-    if not isinstance(data, pd.DataFrame):
-        raise InputError(f"data must be a DataFrame, not a {type(data).__name__}.")
+    if not isinstance(data, pd.DataFrame) or data.empty:
+        raise InputError("data must be a DataFrame with a row per person.")
     check_unique(data.columns, "The data's columns")
     named = [name for name in (treatment, outcome, assessed, propensity, clusters) if name]
     check_columns(data, named, "The data")

@@ -7,7 +7,7 @@ import pandas as pd
 
 from genestats.core.atomic import PathLike
 from genestats.core.checks import listing
-from genestats.core.errors import ColumnError
+from genestats.core.errors import ColumnError, FileFormatError
 from genestats.io import Role, Table, read_table
 from genestats.structural.gates import Flow, Gate, find_failures
 
@@ -88,6 +88,8 @@ def find_unreliable_calls(
             f"{table.source} has none of the metrics {listing(ROLES, 10)}. "
             "Name one with --column mapq=NAME, or columns={'mapq': 'NAME'}."
         )
+    if table.frame.empty:
+        raise FileFormatError(f"{table.source} has a header but no rows.")
     frame = table.frame.set_axis(calls.index) if isinstance(calls, pd.DataFrame) else table.frame
     flow = find_failures(frame, gates, thresholds=thresholds, alpha=alpha)
     return replace(flow, findings=table.findings + flow.findings)
