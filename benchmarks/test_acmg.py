@@ -12,7 +12,7 @@ def test_classify_table(measure, rules, n):
     met = np.random.default_rng(0).random((n, len(DEFAULT_STRENGTH))) < 0.12
     criteria = np.array(list(DEFAULT_STRENGTH))
     table = pd.DataFrame({"codes": [", ".join(criteria[row]) for row in met]})
-    assert measure(acmg.classify_table, table, rules=rules).frame["classification"].notna().all()
+    assert measure(acmg.classify_table, table, rules=rules).table["classification"].notna().all()
 
 
 @pytest.mark.parametrize("n", [250, pytest.param(2_500, marks=pytest.mark.large)])

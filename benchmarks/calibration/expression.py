@@ -38,7 +38,7 @@ def summary(outcomes):
 def gene_tests(setting, make):
     outcomes, fits = defaultdict(list), defaultdict(list)
     for seed in range(RUNS):
-        cohort, effects = make(seed)
+        cohort, effects = make(rng=seed)
         truth, rng = effects.to_numpy(), np.random.default_rng([seed, 1])
         real, null = (rng.choice(np.flatnonzero(kind)) for kind in (truth > 0, truth == 0))
         for structure in METHODS:
@@ -61,8 +61,8 @@ def real_arrays():
     logs = expression.log_transform(probes)
     values = expression.map_probes(logs, folder / "GPL96_gene_symbol.tsv.gz").expression
 
-    def make(seed):
-        rng = np.random.default_rng(seed)
+    def make(rng):
+        rng = np.random.default_rng(rng)
         genes = values.sample(2000, axis=1, random_state=rng)
         trait = rng.permutation(len(genes)) % 2
         effects = 1.5 * genes.std() * np.r_[np.tile([1, -1], 20), np.zeros(1960)]
@@ -82,7 +82,7 @@ def selections():
     }
     outcomes = defaultdict(list)
     for seed in range(RUNS):
-        cohort, effects = simulate(seed, n_genes=500, n_associated=5, batch_sd=1)
+        cohort, effects = simulate(rng=seed, n_genes=500, n_associated=5, batch_sd=1)
         for name, method in methods.items():
             outcomes[name].append(discoveries(method(cohort, "trait").selected, effects))
     targets = {"stability selection": "1 false gene"}
@@ -97,7 +97,7 @@ def detection():
         ("alarms on co-expressed modules", {"coexpression": 0.3}, ""),
         ("detection of a batch of 0.3 sd", {"batch_sd": 0.3}, ""),
     ]:
-        cohorts = (simulate(seed, **options)[0] for seed in range(RUNS))
+        cohorts = (simulate(rng=seed, **options)[0] for seed in range(RUNS))
         found = [
             expression.find_batch_structure(c, "trait", condition="age").found for c in cohorts
         ]
@@ -108,8 +108,8 @@ def detection():
 def two_steps():
     fits, options = defaultdict(list), {"n_samples": 100, "n_genes": 50, "n_associated": 0}
     for seed in range(RUNS):
-        cohort = simulate([seed, 0], age_effect=1, **options)[0]
-        source = simulate([seed, 1], **options)[0]
+        cohort = simulate(rng=[seed, 0], age_effect=1, **options)[0]
+        source = simulate(rng=[seed, 1], **options)[0]
         age = expression.predict_condition(
             cohort, source, "age", genes=cohort.expression.columns[:9]
         )

@@ -22,11 +22,11 @@ def main():
     folder = reference_dir() / "acmg"
     export = folder / "erepo.tsv.gz"
     seconds, result = cpu_seconds(lambda: acmg.classify_table(export), repeats=1, warm_up=False)
-    rows = [figure(f"Read and classify {len(result.frame):,} records", f"{seconds:.2f} s")]
+    rows = [figure(f"Read and classify {len(result.table):,} records", f"{seconds:.2f} s")]
     peers = pd.read_csv(folder / "expected_erepo.tsv.gz", sep="\t")
     for name, (options, column, peer) in SETTINGS.items():
         result = acmg.classify_table(export, **options)
-        same = (result.frame["classification"] == peers[column]).sum()
+        same = (result.table["classification"] == peers[column]).sum()
         n, agree = map(result.findings.get("agreement").evidence.get, ("n", "n_agree"))
         value = f"{agree:,} of {n:,} ({agree / n:.2%}) with the panels; {same:,} with {peer}"
         rows.append(figure(f"Classes that agree: {name}", value))

@@ -185,7 +185,7 @@ def test_agrees_with_the_peers(reference, name):
     peers = pd.read_csv(reference / "acmg" / f"{name}.tsv.gz", sep="\t").dropna(subset="met")
 
     def ours(**options):
-        return acmg.classify_table(peers[["met"]], **options).frame
+        return acmg.classify_table(peers[["met"]], **options).table
 
     assert ours()["points"].tolist() == peers["scout_points"].tolist()
     for column, options in {

@@ -55,7 +55,7 @@ def test_agreement_with_the_expert_panels(reference):
     assert "(94.6%)" in plain.findings.get("agreement").message
     default = acmg.classify_table(table)
     assert default.findings.get("agreement").evidence == {"n": 6646, "n_agree": 6283}
-    assert (default.frame["classification"] != plain.frame["classification"]).sum() == 8
+    assert (default.table["classification"] != plain.table["classification"]).sum() == 8
 
 
 def test_command_with_codes(cli, tmp_path):

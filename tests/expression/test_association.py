@@ -16,7 +16,7 @@ from genestats.stats import fit_glm, fit_lmm
 from tests.expression.files import series_matrix, write
 
 STRUCTURES = ["factors", "mixed", "none"]
-COHORT, EFFECTS = expression.simulate(3, n_samples=40, n_genes=600, effect=2.5, batch_sd=1)
+COHORT, EFFECTS = expression.simulate(rng=3, n_samples=40, n_genes=600, effect=2.5, batch_sd=1)
 TRUE = set(EFFECTS.index[EFFECTS != 0])
 
 
@@ -58,7 +58,7 @@ def test_false_discoveries_under_a_confounded_batch():
     shares = {structure: [] for structure in STRUCTURES}
     power = dict.fromkeys(STRUCTURES, 0)
     for seed in range(12):
-        cohort, effects = expression.simulate(seed, n_genes=600, n_associated=40, batch_sd=1)
+        cohort, effects = expression.simulate(rng=seed, n_genes=600, n_associated=40, batch_sd=1)
         for structure in STRUCTURES:
             found = effects[expression.associate(cohort, "trait", structure=structure).selected]
             power[structure] += (found != 0).sum() / (40 * 12)
@@ -136,7 +136,7 @@ def test_batch_structure(ax):
     assert found.findings.get("factor_explained").evidence["characteristic"] == "batch"
     assert len(found.plot(ax).collections[0].get_offsets()) == 38
     assert not expression.find_batch_structure(COHORT, "trait", condition="batch").found
-    clean = [expression.simulate(seed, n_samples=30, n_genes=600)[0] for seed in range(30)]
+    clean = [expression.simulate(rng=seed, n_samples=30, n_genes=600)[0] for seed in range(30)]
     assert (
         sum(expression.find_batch_structure(c, "trait", condition="age").found for c in clean) < 3
     )
@@ -225,7 +225,7 @@ def test_identical_genes_are_named():
 @pytest.mark.parametrize("binary", [False, True])
 def test_two_steps_remove_most_confounding(binary):
     cohort, source = (
-        expression.simulate(seed, n_samples=150, n_genes=100, n_associated=0, age_effect=age)[0]
+        expression.simulate(rng=seed, n_samples=150, n_genes=100, n_associated=0, age_effect=age)[0]
         for seed, age in ((1, 1.5), (2, 0))
     )
     source = changed(source, age=lambda f: (f["age"] > 55) * 1.0) if binary else source

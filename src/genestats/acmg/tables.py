@@ -65,36 +65,36 @@ class ClassifiedTable(Result):
     ----------
     rules
         The rule set.
-    frame
-        The table's columns, then classification, points, posterior, rule, conflict and status.
+    table
+        The input's columns, then classification, points, posterior, rule, conflict and status.
         The status is "ok", "no_codes", or "invalid" with the reason under rule.
     """
 
     rules: str
-    frame: pd.DataFrame
+    table: pd.DataFrame
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each variant, in the table's order."""
-        return self.frame.copy()
+        return self.table.copy()
 
     def confusion(self) -> pd.DataFrame:
         """Count the variants with codes by the class on record (rows) and by ours (columns)."""
-        if "assertion" not in self.frame:
+        if "assertion" not in self.table:
             raise ColumnError("The table has no class on record: name its 'assertion' column.")
-        return _confusion(self.frame)
+        return _confusion(self.table)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the number of variants in each class."""
         ax = axes(ax)
-        counts = self.frame["classification"].value_counts().reindex(list(CLASSES), fill_value=0)
+        counts = self.table["classification"].value_counts().reindex(list(CLASSES), fill_value=0)
         ax.bar_label(ax.bar(list(CLASSES), counts, color=BLUE))
         ax.set(xlabel=f"class by {self.rules}", ylabel="variants")
         return ax
 
     def _describe(self) -> str:
-        counts = self.frame["classification"].value_counts()
+        counts = self.table["classification"].value_counts()
         shown = ", ".join(f"{counts.get(name, 0):,} {name}" for name in CLASSES)
-        return f"{counted(len(self.frame), 'variant')} by {self.rules}: {shown}"
+        return f"{counted(len(self.table), 'variant')} by {self.rules}: {shown}"
 
 
 def classify_table(
@@ -113,7 +113,7 @@ def classify_table(
     named like an output column is kept, with ``_input`` added.
 
     >>> table = pd.DataFrame({"variant": ["a", "b"], "codes": ["PVS1, PS3", "BS1, BP4"]})
-    >>> classify_table(table).frame[["variant_id", "classification", "points"]]
+    >>> classify_table(table).table[["variant_id", "classification", "points"]]
       variant_id classification  points
     0          a              P      12
     1          b             LB      -5
@@ -134,7 +134,7 @@ def classify_table(
         kept = kept.rename(columns={name: free})
     frame = pd.concat([kept, found.set_axis(kept.index)], axis=1)
     findings = table.findings + _summarise(frame, table.source)
-    return ClassifiedTable(rules=rule_set.title, frame=frame, findings=findings)
+    return ClassifiedTable(rules=rule_set.title, table=frame, findings=findings)
 
 
 def _row(text: str, rule_set: RuleSet) -> tuple[Any, ...]:

@@ -10,7 +10,6 @@ _MODULE_SIZE = 20
 
 
 def simulate(
-    rng: Seed = 0,
     *,
     n_samples: int = 60,
     n_genes: int = 2000,
@@ -20,6 +19,7 @@ def simulate(
     confounding: float = 0.5,
     coexpression: float = 0.0,
     age_effect: float = 0.0,
+    rng: Seed = 0,
 ) -> tuple[Cohort, pd.Series]:
     """Simulate log2 expression in equal numbers of cases and controls.
 
@@ -28,8 +28,8 @@ def simulate(
 
     Parameters
     ----------
-    rng, n_samples, n_genes
-        The seed and the sizes.
+    n_samples, n_genes
+        The sizes.
     n_associated, effect
         How many genes differ between cases and controls, and by how much, up or down.
     batch_sd, confounding
@@ -39,6 +39,8 @@ def simulate(
         The correlation of the noise within modules of 20 genes.
     age_effect
         How much older the cases are, in standard deviations.
+    rng
+        The seed.
 
     Returns
     -------

@@ -64,7 +64,7 @@ def predict_condition(
     Examples
     --------
     >>> from genestats.expression import associate, simulate
-    >>> cohort, source = (simulate(seed, n_genes=200)[0] for seed in (1, 2))
+    >>> cohort, source = (simulate(rng=seed, n_genes=200)[0] for seed in (1, 2))
     >>> age = predict_condition(cohort, source, "age")
     >>> bool(np.corrcoef(age.values, cohort.column("age"))[0, 1] > 0.7)
     True
