@@ -55,6 +55,13 @@ def test_a_pixel_is_not_in_its_own_background(pixels):
     assert after.estimate[0, "wt"] > before.estimate[0, "wt"] + 3
 
 
+def test_a_region_without_a_fit_spoils_no_other():
+    regions = ["chr1:0-760,000", "chr1:760,000-800,000"]
+    result = hic.enrichment(CONTACTS, [LOOP, (76, 79)], background="model", regions=regions)
+    assert result.pixels["status"].tolist() == ["ok", "no_background"]
+    assert "2 pixels for" in result.findings.get("region_not_fitted").message
+
+
 def test_a_sample_of_pixels_gives_nearly_the_same_background(ax):
     full = hic.fit_background(CONTACTS)
     part = hic.fit_background(CONTACTS, hic.BackgroundModel(max_pixels=1500))

@@ -18,7 +18,7 @@ from genestats.core.checks import (
     counted,
     reject,
 )
-from genestats.core.errors import InputError
+from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.hic._dispersion import Probes, estimate_dispersion, spread_probes
 from genestats.hic._local import KERNELS, Scaling, check_radii, footprint_sums, local_factors
@@ -38,7 +38,7 @@ _PROBLEMS = {
     "outside_regions": "not within one region, and this background has no value there",
     "masked_bin": "in a masked bin, which has too few or unreliable contacts",
     "near_diagonal": "on an ignored diagonal; lower ignore_diags or use narrower bins",
-    "no_background": "without contacts in the background; use a smoother one or wider bins",
+    "no_background": "with too few contacts in the background; use a smoother one or wider bins",
     "artefact": "in a masked block, so the enrichment may be an artefact",
 }
 
@@ -52,6 +52,7 @@ class _Expected:
     covariance: Array
     backgrounds: dict[str, Background] = field(default_factory=dict)
     scalings: tuple[Scaling, ...] = ()
+    findings: list[Finding] = field(default_factory=list)
 
 
 def enrichment(
@@ -178,8 +179,7 @@ def enrichment(
         pseudocount if average == "log_mean" else None,
     )
     index = pd.MultiIndex.from_product([range(n), list(members)], names=["pixel", "condition"])
-    noted += [finding for fit in due.backgrounds.values() for finding in fit.findings]
-    noted += _problems(status, found)
+    noted += [*due.findings, *_problems(status, found)]
     return Enrichment(
         **estimates([Ratio(evidence, (name,)) for name in members], index),
         pixels=found.frame.assign(status=status),
@@ -249,9 +249,9 @@ def _model_expected(
     """Fit each region without its tested pixels; where they are many, without a fifth at a time."""
     n_replicates, n_conditions = len(weights), len(contacts._members)
     due = _Expected(
-        np.empty((len(i), n_replicates)),
+        np.full((len(i), n_replicates), np.nan),
         np.full((len(probes.i), n_replicates), np.nan),
-        np.empty((len(i), n_conditions, n_conditions)),
+        np.zeros((len(i), n_conditions, n_conditions)),
     )
     region, n = areas.by_bin()[0], areas.n_bins
     for code in np.unique(region[i]):
@@ -261,8 +261,15 @@ def _model_expected(
         training = Training.of(contacts, model, weights, span, ignore_diags, keys)
         trained = training.i * n + training.j
         n_folds = _FOLDS if among(keys, trained).sum() * _FOLDS > len(trained) else 1
-        for fold in range(min(n_folds, len(keys))):
-            fit = training.fit(~among(keys[fold::n_folds], trained), Findings())
+        try:
+            folds = (keys[fold::n_folds] for fold in range(min(n_folds, len(keys))))
+            fits = [training.fit(~among(fold, trained), Findings()) for fold in folds]
+        except EstimationError as error:
+            if len(here) == len(i):
+                raise
+            due.findings.append(notice("region_not_fitted", f"{areas.names[code]}: {error}"))
+            continue
+        for fold, fit in enumerate(fits):
             own = here[which % n_folds == fold]
             for part in spans(len(own), _PREDICTED_AT_ONCE):
                 at = own[part]
@@ -271,6 +278,7 @@ def _model_expected(
         if near.any():
             due.probes[near] = fit._moments(probes.i[near], probes.j[near])[0]
         due.backgrounds[areas.names[code]] = fit
+        due.findings += fit.findings
     return due
 
 
