@@ -94,6 +94,8 @@ def effects():
         ]
         result = qtl.scan(typed, np.column_stack(traits))
         found = qtl.find_peaks(result, threshold=0)
+        padded = [qtl.locate_peak(result, 1, trait=trait).conf_int() for trait in result.lod]
+        found[["padded_lower_cm", "padded_upper_cm"]] = np.array(padded)
         peaks.append(found.assign(truth=markers.loc[loci, "position_cm"].to_numpy()))
     rows = []
     for founder, truth in (("A", 1), ("C", 0)):
@@ -104,7 +106,12 @@ def effects():
             rows.append(accuracy(setting, name, fit["estimate"], truth, *ends))
     peak = pd.concat(peaks)
     setting = "Position (cM) of a QTL with 20% of the variance, 200 8-way RILs, 1 cM map"
-    for kind, name in (("bayes", "95% Bayes interval"), ("drop", "1.5-LOD interval")):
+    intervals = {
+        "padded": "locate_peak, 95% interval",
+        "bayes": "find_peaks, R/qtl2's 95% Bayes interval",
+        "drop": "find_peaks, 1.5-LOD interval",
+    }
+    for kind, name in intervals.items():
         ends = peak[f"{kind}_lower_cm"], peak[f"{kind}_upper_cm"]
         rows.append(accuracy(setting, name, peak["position_cm"], peak["truth"].to_numpy(), *ends))
     return rows
@@ -184,7 +191,8 @@ def main():
     of {RUNS // TRAITS_PER_CROSS} crosses has {TRAITS_PER_CROSS} independent traits, and each
     threshold 99 permutations. With leave-one-out kinship, polygenes on the scanned chromosome are
     real signal, so its null puts them on other chromosomes. The detectors see {RUNS:,} crosses of
-    120 lines from 8 founders, with 220 markers on two chromosomes, 1% errors and 5% missing."""
+    120 lines from 8 founders, with 220 markers on two chromosomes, 1% errors and 5% missing;
+    {DAMAGED_RUNS} of them are checked again with planted faults."""
     publish("calibration", "qtl", relatedness() + effects() + checks(), notes)
 
 

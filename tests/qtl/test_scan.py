@@ -191,7 +191,10 @@ def test_two_peaks_are_separate_only_across_a_deep_valley(ril):
     valley = result.positions["position_cm"].iloc[8]
     assert peaks["drop_upper_cm"][0] == peaks["drop_lower_cm"][1] == valley
     peak, row = qtl.locate_peak(result, 1), qtl.find_peaks(result, level=0.99).iloc[0]
-    assert peak.conf_int(0.99) == (row["bayes_lower_cm"], row["bayes_upper_cm"])
+    step = 100 / 19
+    assert_allclose(
+        peak.conf_int(0.99), [row["bayes_lower_cm"] - step, row["bayes_upper_cm"] + step]
+    )
     assert peak.estimate == row["position_cm"] < peak.posterior_mean
 
 

@@ -91,8 +91,9 @@ def find_peaks(
 class Peak(Estimate[float]):
     """The position, in cM, of the highest LOD on a chromosome.
 
-    Its interval is the Bayes interval of `find_peaks`, and `se` is the posterior's standard
-    deviation. There is no p-value: see `permute`.
+    Its interval is the Bayes interval of `find_peaks` with one more position on each side, since
+    the QTL may lie between positions. `se` is the posterior's standard deviation. There is no
+    p-value: see `permute`.
 
     Attributes
     ----------
@@ -119,7 +120,8 @@ class Peak(Estimate[float]):
             self._curve[c].to_numpy() for c in ("lod", "position_cm", "is_marker")
         )
         likely = _credible(lod, position, level)
-        return _widen(likely.min(), likely.max(), position, typed)
+        low, high = max(likely.min() - 1, 0), min(likely.max() + 1, len(lod) - 1)
+        return _widen(low, high, position, typed)
 
 
 def locate_peak(result: Scan, chrom: Any, *, trait: Any = None) -> Peak:
