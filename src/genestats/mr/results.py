@@ -59,13 +59,6 @@ class MRFit(Estimate[pd.Series]):
     status: str = "ok"
     _data: MRData
 
-    def effect(self, exposure: str) -> Estimate[float]:
-        """Return one exposure's estimate."""
-        check_choice(exposure, self.estimate.index, "exposure")
-        labels = {name: getattr(self, name) for name in ("df", "method", "scale", "units")}
-        estimate, se = float(self.estimate[exposure]), float(self.se[exposure])
-        return Estimate(estimate=estimate, se=se, findings=self.findings, **labels)
-
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """Return a row for each exposure: estimate, se, lower, upper, pvalue, conditional_f."""
         return super().to_frame(level).assign(conditional_f=self.conditional_f)
