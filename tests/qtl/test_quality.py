@@ -57,6 +57,12 @@ def test_the_error_rate_is_inside_its_interval(design, rate):
     assert lower <= rate <= upper < 1.5 * rate + 0.001
 
 
+def test_the_simulated_error_rate_is_among_the_calls_that_were_made():
+    simulated = qtl.simulate_cross("dh", error_rate=0.1, missing_rate=0.5)
+    calls, truth = simulated.cross.genotypes.to_numpy(), 2 * simulated.truth.codes.to_numpy()
+    assert (calls != truth)[calls >= 0].mean() == pytest.approx(0.1, abs=0.005)
+
+
 def test_markers_in_the_wrong_order_raise_a_doubt():
     cross = simulate()
     shuffled = np.random.default_rng(0).permutation(cross.genotypes.to_numpy(), axis=1)

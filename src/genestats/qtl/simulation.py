@@ -173,7 +173,7 @@ def _draw_calls(
     """A wrong call is the individual's other possible genotype, or either of an outbred's two."""
     true = np.take_along_axis((model.founders @ model.dosage).astype(np.int8), states, axis=1)
     chance = rng.random(true.shape)
-    marker, who = np.nonzero(chance < error_rate)
+    marker, who = np.nonzero(chance < error_rate * (1 - missing_rate))
     right, state = true[marker, who], states[marker, who]
     if get_design(model.design).inbred:
         wrong = 2 - right
