@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from genestats.admixture import formats
-from genestats.admixture.tracts import KEYS, TOUCHING_CM, Tracts, in_order, merged, starts_of
+from genestats.admixture.tracts import KEYS, ROLES, TOUCHING_CM, Tracts, in_order, merged, starts_of
 from genestats.core.atomic import PathLike
 from genestats.core.checks import as_floats, counted
 from genestats.core.errors import ColumnError, FileFormatError, InputError
@@ -118,7 +118,7 @@ def _in_centimorgans(
     if table.frame.empty:
         raise FileFormatError(f"{table.source} holds no tracts.")
     columns = _position_columns(table, unit, columns)
-    table = table.bind(*Tracts.ROLES, columns=columns)
+    table = table.bind(*ROLES, columns=columns)
     frame, findings = table.frame, table.findings
     for bad, problem in (
         (frame["end"] < frame["start"], "is reversed: it ends before it starts"),
@@ -155,7 +155,7 @@ def _in_centimorgans(
 def _position_columns(table: Table, unit: str | None, columns: dict[str, str]) -> dict[str, str]:
     """Choose start and end: in the unit given, or else genetic before physical."""
     order = [unit, "cm", "morgan", None, "bp", "other"][unit is None :]
-    for role in Tracts.ROLES:
+    for role in ROLES:
         if role.name in ("start", "end") and role.name not in columns:
             names = [
                 name

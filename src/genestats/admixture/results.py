@@ -9,9 +9,8 @@ import pandas as pd
 from scipy import special
 
 from genestats.admixture._pieces import Pieces
-from genestats.core.checks import Array, check_choice
+from genestats.core.checks import Array
 from genestats.core.results import Estimate, critical_value
-from genestats.stats.sampled import SampledEstimate
 
 CONVENTION = (
     "t counts the meioses that can switch ancestry: a tract of an ancestry with fraction m ends at "
@@ -29,16 +28,6 @@ class Bootstrapped(Estimate[pd.Series]):
     """
 
     _draws: Array
-
-    def term(self, key: Any) -> SampledEstimate:
-        """Return one term as an estimate of its own, with its bootstrap draws."""
-        at = self.estimate.index.get_loc(check_choice(key, self.estimate.index, "The term"))
-        draws = self._draws[at][np.isfinite(self._draws[at])].astype(float)
-        return SampledEstimate(
-            estimate=float(self.estimate.iloc[at]),
-            method=self.method,
-            _draws=draws if len(draws) else None,
-        )
 
     def _bounds(self, level: float) -> tuple[Any, Any]:
         df = np.broadcast_to(self.df, len(self.estimate))

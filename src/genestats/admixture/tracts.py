@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,18 @@ def _named(name: str, kind: Any, *synonyms: str, **options: Any) -> Role:
     return Role(name, kind, synonyms, required=False, **options)
 
 
+ROLES = (
+    CHROM,
+    Role("ancestry", "text", ["anc", "label", "call", "population", "pop", "state"], missing=True),
+    _named("sample", "text", "sample_id", "individual", "person", "iid", "ind", "subject"),
+    _named("haplotype", "text", "hap", "haplo", "phase", "copy", "homolog", "parent"),
+    Role("start", "number", ["begin", "from", "left"]),
+    Role("end", "number", ["stop", "to", "right"]),
+    _named("posterior", "number", "confidence", "prob", "probability", "post", missing=True),
+    _named("low_complexity", "number", "low_complexity_frac", "repeat_fraction", missing=True),
+)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Tracts(Result):
     """Stretches of one ancestry along haplotypes. Make them with `read_tracts` or `simulate`.
@@ -40,26 +52,11 @@ class Tracts(Result):
         By chromosome: from the genetic map, or else the span of all tracts.
     window_cm
         The mean length of the windows that were merged; 0 if the input held tracts.
-    ROLES
-        The columns that `read_tracts` looks for in a table.
     """
 
     frame: pd.DataFrame
     lengths_cm: pd.Series
     window_cm: float = 0.0
-
-    ROLES: ClassVar[tuple[Role, ...]] = (
-        CHROM,
-        Role(
-            "ancestry", "text", ["anc", "label", "call", "population", "pop", "state"], missing=True
-        ),
-        _named("sample", "text", "sample_id", "individual", "person", "iid", "ind", "subject"),
-        _named("haplotype", "text", "hap", "haplo", "phase", "copy", "homolog", "parent"),
-        Role("start", "number", ["begin", "from", "left"]),
-        Role("end", "number", ["stop", "to", "right"]),
-        _named("posterior", "number", "confidence", "prob", "probability", "post", missing=True),
-        _named("low_complexity", "number", "low_complexity_frac", "repeat_fraction", missing=True),
-    )
 
     @property
     def ancestries(self) -> list[str]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genestats.carrier.evidence import MEASURES, Evidence
+from genestats.carrier.evidence import MEASURES, ROLES, Evidence
 from genestats.core.checks import counted, listing
 from genestats.core.errors import ColumnError
 from genestats.core.findings import Finding, Findings, notice
@@ -203,7 +203,7 @@ def call_carriers(
 
 def _with_targets(evidence: Evidence) -> pd.DataFrame:
     """Return the observations with each target's kind, and blanks for absent measures."""
-    rows = evidence.observations.reindex(columns=[role.name for role in Evidence.ROLES])
+    rows = evidence.observations.reindex(columns=[role.name for role in ROLES])
     return rows.assign(kind=rows["target_id"].map(evidence.targets["kind"]))
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -49,6 +48,25 @@ def _optional(name: str, kind: Kind, *synonyms: str) -> Role:
     return Role(name, kind, synonyms, required=False, missing=True)
 
 
+ROLES = (
+    Role("sample_id", "text", _SAMPLE, content=_names_samples),
+    Role("target_id", "text", _TARGET),
+    Role("lot", "text", _LOT, content=_names_lots, required=False),
+    _optional("vaf", "fraction", "allele_fraction", "variant_allele_fraction", "alt_fraction"),
+    _optional("alt_reads", "count", "alt_count", "alt_depth"),
+    _optional("depth", "number", "dp", "read_depth", "total_reads"),
+    _optional("log2_ratio", "number", "log2", "log2r", "log2_copy_ratio", "log_ratio"),
+    _optional("split_reads", "count", "split_read_count", "junction_reads"),
+    _optional("segmental_dup_score", "number", "segdup", "segdup_score", "paralog_score"),
+    _optional("phase_set", "text", "ps", "phase_block", "phase_id"),
+)
+TARGET_ROLES = (
+    Role("target_id", "id", _TARGET, content=_numbered_names),
+    Role("carrier_class", "text", ["reported_group", "class", "group", "variant_class"]),
+    Role("kind", "text", ["type", "target_type"], content=_describes_kinds, required=False),
+)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Evidence(Result):
     """What an assay measured.
@@ -56,33 +74,13 @@ class Evidence(Result):
     Attributes
     ----------
     observations
-        A row per sample and target, with the columns of `ROLES` that the file had.
+        A row per sample and target, with the columns that `read_evidence` found.
     targets
         By target_id: its carrier_class, and its kind: "sequence", "deletion" or "haplotype".
-    ROLES, TARGET_ROLES
-        The columns that `read_evidence` looks for in its two tables.
     """
 
     observations: pd.DataFrame
     targets: pd.DataFrame
-
-    ROLES: ClassVar[tuple[Role, ...]] = (
-        Role("sample_id", "text", _SAMPLE, content=_names_samples),
-        Role("target_id", "text", _TARGET),
-        Role("lot", "text", _LOT, content=_names_lots, required=False),
-        _optional("vaf", "fraction", "allele_fraction", "variant_allele_fraction", "alt_fraction"),
-        _optional("alt_reads", "count", "alt_count", "alt_depth"),
-        _optional("depth", "number", "dp", "read_depth", "total_reads"),
-        _optional("log2_ratio", "number", "log2", "log2r", "log2_copy_ratio", "log_ratio"),
-        _optional("split_reads", "count", "split_read_count", "junction_reads"),
-        _optional("segmental_dup_score", "number", "segdup", "segdup_score", "paralog_score"),
-        _optional("phase_set", "text", "ps", "phase_block", "phase_id"),
-    )
-    TARGET_ROLES: ClassVar[tuple[Role, ...]] = (
-        Role("target_id", "id", _TARGET, content=_numbered_names),
-        Role("carrier_class", "text", ["reported_group", "class", "group", "variant_class"]),
-        Role("kind", "text", ["type", "target_type"], content=_describes_kinds, required=False),
-    )
 
 
 def read_evidence(
@@ -106,14 +104,14 @@ def read_evidence(
     columns
         ``{role: name}`` for the observations.
     """
-    listed = read_table(targets).bind(*Evidence.TARGET_ROLES)
+    listed = read_table(targets).bind(*TARGET_ROLES)
     if not (names := set(listed.frame["target_id"])):
         raise InputError(f"{listed.source} lists no targets.")
     table = _lengthen(read_table(observations), names)
-    sample, target, *others = Evidence.ROLES
+    sample, target, *others = ROLES
     target = replace(target, content=lambda column: column.isin(names).mean() > 0.5)
     table = table.bind(sample, target, *others, columns=columns)
-    frame = table.frame[[role.name for role in Evidence.ROLES if role.name in table.frame]]
+    frame = table.frame[[role.name for role in ROLES if role.name in table.frame]]
     findings = listed.findings + table.findings
     if not (known := frame["target_id"].isin(names)).all():
         stray = sorted(frame["target_id"][~known].unique())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,12 @@ CHROM = Role(
 )
 
 
+ROLES = (
+    CHROM,
+    *(Role(name, required=False) for name in ("position_bp", "position", *_WORDS)),
+)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class GeneticMap(Result):
     """A genetic map. Chromosomes are named without a "chr" prefix.
@@ -44,17 +50,10 @@ class GeneticMap(Result):
         By chromosome.
     points
         Sorted rows of chrom, position_bp and position_cm; none for a map of lengths only.
-    ROLES
-        The columns that `read_genetic_map` can be told of.
     """
 
     lengths_cm: pd.Series
     points: pd.DataFrame
-
-    ROLES: ClassVar[tuple[Role, ...]] = (
-        CHROM,
-        *(Role(name, required=False) for name in ("position_bp", "position", *_WORDS)),
-    )
 
     def to_cm(self, chrom: Any, position_bp: Any, *, outside: str = "nan") -> Array:
         """Interpolate positions on one chromosome, or on one for each position.
@@ -181,7 +180,7 @@ def _read(source: Any) -> Table:
 def _choose_columns(table: Table, chosen: dict[str, str]) -> dict[str, str]:
     """Add the base-pair column and the genetic ones to the user's choices."""
     for role in chosen:
-        check_choice(role, [role.name for role in GeneticMap.ROLES], "A role of a genetic map")
+        check_choice(role, [role.name for role in ROLES], "A role of a genetic map")
     taken = {find_column(table.frame, name) for name in chosen.values()}
     physical, genetic = [], []
     for name, values in table.frame.items():

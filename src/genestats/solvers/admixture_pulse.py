@@ -1,23 +1,15 @@
 """Ancestry fraction and time since a pulse, for each parent of one admixed person."""
 
-from functools import partial
-
-import pandas as pd
-
-from genestats import admixture, genetics
-from genestats.core import InputError
+from genestats import admixture
 from genestats.solvers.case import Case, Conclusion
+from genestats.solvers.inputs.admixture_pulse import read_person
 from genestats.solvers.lookalikes.admixture_pulse import simulate
 from genestats.solvers.study import Study
 
 
 def solve(study: Study, *, ancestry: str = "A", inversion_prior: float = 0.8) -> Conclusion:
     """Date each haplotype. `inversion_prior` is the chance that a chromosome is mislabelled."""
-    lengths = study.read("map_info", genetics.read_genetic_map, genetics.GeneticMap.ROLES)
-    reader = partial(admixture.read_tracts, genetic_map=lengths)
-    tracts = study.read("segments", reader, admixture.Tracts.ROLES)
-    _check_one_person(tracts, ancestry)
-
+    tracts = read_person(study, ancestry)
     mirrored = admixture.find_mirrored_tracts(tracts)
     if study.repairs("mirrored"):
         tracts = admixture.relabel_tracts(tracts, mirrored)
@@ -62,18 +54,6 @@ def solve(study: Study, *, ancestry: str = "A", inversion_prior: float = 0.8) ->
         plot=fit.plot,
     )
     return Conclusion({key: value.estimate for key, value in estimates.items()}, estimates)
-
-
-def _check_one_person(tracts: admixture.Tracts, ancestry: str) -> None:
-    haplotypes = pd.MultiIndex.from_frame(tracts.frame[["sample", "haplotype"]]).nunique()
-    if len(tracts.samples) != 1 or haplotypes != 2:
-        raise InputError(
-            f"segments must hold the two haplotypes of one person, but holds {haplotypes}. "
-            "For more people, use genestats admixture fit."
-        )
-    if ancestry not in tracts.ancestries:
-        labels = ", ".join(tracts.ancestries)
-        raise InputError(f"segments has no ancestry '{ancestry}': set ancestry to one of {labels}.")
 
 
 CASE = Case(

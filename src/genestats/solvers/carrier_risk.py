@@ -7,35 +7,15 @@ import numpy as np
 import pandas as pd
 
 from genestats import carrier, stats
-from genestats.core import InputError
-from genestats.io import Role
 from genestats.solvers.case import Case, Conclusion
+from genestats.solvers.inputs import carrier_risk as inputs
 from genestats.solvers.lookalikes.carrier_risk import simulate
 from genestats.solvers.study import Study
-
-ANCESTRY = Role("ancestry", "text", ["partner_ancestry", "population", "pop", "ethnicity"])
-CONTROLS = (
-    ANCESTRY,
-    Role("reference", "text", ["reference_category", "truth", "true_class", "known_class"]),
-    Role("lot", "text", ["source_batch", "batch", "reagent_lot"], required=False),
-)
-COLLECTION = Role("collection", "text", ["cohort"], required=False)
-CELLS = (
-    ANCESTRY,
-    Role("tier", "text", ["family_history_tier", "family_history"], required=False),
-    Role("site", "text", ["intake_site", "centre", "center", "clinic"], required=False),
-    Role("wave", "text", ["collection_wave", "period", "round"], required=False),
-)
-STATUS = Role("status", "text", ["testing_status", "tested"], required=False, missing=True)
-TESTED = "completed?|tested|done|resulted|yes|true|1"
 
 
 def solve(study: Study, *, ancestry: str = "AFR", other_ancestry: str = "EUR") -> Conclusion:
     """Estimate carrier frequencies, and the risk for a negative adult of `ancestry`."""
-    targets = study.table("target_metadata", *carrier.Evidence.TARGET_ROLES)
-    reader = partial(carrier.read_evidence, targets=targets)
-    evidence = study.read("assay_observations", reader, carrier.Evidence.ROLES)
-
+    evidence = inputs.read_evidence(study)
     limits = carrier.find_thresholds(evidence)
     if not study.repairs("mimics"):
         limits = replace(limits, max_segmental_dup_score=np.inf)
@@ -56,8 +36,8 @@ def solve(study: Study, *, ancestry: str = "AFR", other_ancestry: str = "EUR") -
         plot=calls.plot,
     )
 
-    roster = partial(_roster, study, calls, [ancestry, other_ancestry])
-    controls = roster("calibration_controls", *CONTROLS)
+    ancestries = [ancestry, other_ancestry]
+    controls = inputs.read_controls(study, calls, ancestries)
     strata = ["ancestry", "lot"] if controls["lot"].nunique() > 1 else ["ancestry"]
     rates = carrier.calibrate(controls, by=strata if study.repairs("strata") else [])
     if not study.repairs("false_positives"):
@@ -74,10 +54,8 @@ def solve(study: Study, *, ancestry: str = "AFR", other_ancestry: str = "EUR") -
 
     method = "posterior" if study.alternative else "moments"
     prevalence = partial(stats.class_prevalence, rates=rates, method=method, rng=study.rng)
-    cohort = roster("cohort_roster", ANCESTRY, COLLECTION)
-    if "collection" in cohort and (screen := cohort["collection"].str.contains("(?i)screen")).any():
-        cohort = cohort[screen]
-    fits = {name: prevalence(_members(cohort, name)) for name in (ancestry, other_ancestry)}
+    cohort = inputs.read_cohort(study, calls, ancestries)
+    fits = {name: prevalence(adults) for name, adults in cohort.items()}
     residual = carrier.residual_risk(fits[ancestry])
     study.decide(
         "Carrier frequency and residual risk",
@@ -89,11 +67,7 @@ def solve(study: Study, *, ancestry: str = "AFR", other_ancestry: str = "EUR") -
         plot=residual.plot,
     )
 
-    partners = roster("partner_roster", *CELLS, STATUS)
-    status = partners.get("status", pd.Series(dtype=object)).dropna().astype(str)
-    if (done := status.str.fullmatch(TESTED, case=False)).any():
-        partners["call"] = partners["call"][done.index[done]]
-    cells = [role.name for role in CELLS if role.name in partners]
+    partners, cells = inputs.read_partners(study, calls, ancestries)
     partner = prevalence(partners, by=cells if study.repairs("standardise") else [])
     couple = carrier.couple_risk(residual, partner)
     study.decide(
@@ -112,33 +86,6 @@ def solve(study: Study, *, ancestry: str = "AFR", other_ancestry: str = "EUR") -
         "couple_reproductive_risk": couple,
     }
     return Conclusion({key: fit.estimate for key, fit in estimates.items()}, estimates)
-
-
-def _roster(
-    study: Study, calls: carrier.Calls, ancestries: list[str], stem: str, *roles: Role
-) -> pd.DataFrame:
-    """Read a list of people and add their calls. Its id column is the one that names samples."""
-    samples = calls.samples
-
-    def names_samples(column: pd.Series) -> bool:
-        return column.is_unique and column.astype(str).isin(samples.index).any()
-
-    people = study.table(stem, Role("sample_id", "id", content=names_samples, missing=True), *roles)
-    for name in ancestries:  # "afr" and "African" are both AFR
-        people.loc[people["ancestry"].str.upper().str.startswith(name.upper()), "ancestry"] = name
-    people["call"] = people["sample_id"].map(samples["call"])
-    if "lot" in samples:
-        people["lot"] = people["sample_id"].map(samples["lot"])
-    elif "lot" not in people:
-        people["lot"] = "unknown"
-    return people
-
-
-def _members(cohort: pd.DataFrame, ancestry: str) -> pd.DataFrame:
-    if not (chosen := cohort["ancestry"] == ancestry).any():
-        present = ", ".join(sorted(cohort["ancestry"].unique()))
-        raise InputError(f"cohort_roster has nobody of ancestry '{ancestry}'; it has {present}.")
-    return cohort[chosen]
 
 
 CASE = Case(
