@@ -75,13 +75,13 @@ def find_batch_structure(
     A principal component of the standardised residuals is a factor if it passes the Tracy-Widom
     test (Johnstone 2001) twice: for independent genes, which holds false alarms on such genes
     below `alpha`, and for the effective number of genes that the later components imply, which
-    allows for local co-expression. At most 30 factors, and a quarter of the residual degrees of
+    discounts weak co-expression. At most 30 factors, and a quarter of the residual degrees of
     freedom, are taken. How far each factor goes with the trait is estimated by robust regression
     across genes (Wang et al. 2017), corrected for noise in the loadings. That assumes that most
     genes have no effect, and that effects do not follow the loadings.
 
-    Data cannot tell a technical batch from shared biology such as cell composition: a finding
-    names any recorded characteristic that a factor follows.
+    Data cannot tell a technical batch from shared biology, such as cell composition or a module
+    of co-expressed genes. A finding names any recorded characteristic that a factor follows.
 
     GenoTEX's `convention` asks for a gap over 200 / n among the ten largest eigenvalues of the
     unscaled genes, relative to the first. It takes no trait, condition or `alpha`, and it cannot
