@@ -85,7 +85,7 @@ def test_files_without_headers(tmp_path):
     contacts = hic.read_contacts(sorted(tmp_path.glob("*.matrix")), bins=tmp_path / "b.bed")
     assert_same(contacts)
     (tmp_path / "p.bedpe").write_text(
-        "My loops\n# mine\n1\t52000\t58000\t1\t0\t30000\tfirst\t.\t+\t-\n"
+        "My loops\n# mine\n" + "1\t52000\t58000\t1\t0\t30000\tfirst\t.\t+\t-\n" * 3
     )
     row = hic.read_pixels(tmp_path / "p.bedpe", contacts).iloc[0]
     assert row[["start1", "start2", "name"]].tolist() == [10_000, 50_000, "first"]

@@ -14,6 +14,7 @@ _FOLDS = (2.0, 3.0, 5.0)
 _MAX_FOLD = 30
 _HEIGHTS = np.array([1, 2, 3, 4, 6, 10, 16, 32, 64])
 _ROUNDS = 4
+_END_COST = 3.0  # the log-likelihood ratio that justifies an end short of the whole row
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ def scan(window: Window, rule: Rule) -> list[tuple[Any, ...]]:
                 total = max(hypothesis.scores(fold)[new].sum() for fold in _FOLDS)
             if total < rule.threshold * (1 if turn else 0.5):
                 continue
+            edges, inside = _whole_rows(window, hypothesis, edges, inside)
             if turn == rank == 0 or _is_sharp(window, hypothesis, edges, ~taken, rule, which == 0):
                 taken |= inside
                 use[hypothesis.raised] &= ~inside
@@ -142,6 +144,22 @@ def _inside(window: Window, a: int, b: int, c: int, d: int) -> Array:
     return inside
 
 
+def _whole_rows(
+    window: Window, hypothesis: _Hypothesis, edges: tuple[int, ...], inside: Array
+) -> tuple[tuple[int, ...], Array]:
+    """Extend a stripe that nearly fills its rows, unless the rest is clearly not raised."""
+    a, b, c, d = _across_then_along(edges)
+    if d - c + 1 >= 0.75 * window.size:
+        whole, fold = _inside(window, a, b, 0, window.size), np.exp(hypothesis.level(inside)[0])
+        if hypothesis.scores(fold)[whole & ~inside].sum() > -_END_COST:
+            return (0, window.size - 1, a, b), whole
+    return edges, inside
+
+
+def _across_then_along(edges: tuple[int, ...]) -> tuple[int, ...]:
+    return edges if edges[1] - edges[0] <= edges[3] - edges[2] else (*edges[2:], *edges[:2])
+
+
 def _is_shared(hypothesis: _Hypothesis, pixels: Array, rule: Rule) -> bool:
     """Say whether the other conditions are raised too, and not clearly less."""
     (own, v1), (others, v2) = (side.level(pixels) for side in hypothesis.contrast)
@@ -157,10 +175,10 @@ def _is_sharp(
     shared: bool,
 ) -> bool:
     """Say whether a block is long, steps down at each side, and stays up along its length."""
-    a, b, c, d = edges if edges[1] - edges[0] <= edges[3] - edges[2] else (*edges[2:], *edges[:2])
-    if d - c + 1 < rule.min_length:
-        return False
+    a, b, c, d = _across_then_along(edges)
     inside = _inside(window, a, b, c, d)
+    if min(d - c + 1, inside.sum()) < rule.min_length:
+        return False
     least = np.log(rule.min_shared_fold if shared else rule.min_fold)
 
     def steps_down(within: Array, without: Array, errors: float) -> bool:
