@@ -1,6 +1,5 @@
 """Loop strength in cases and controls, against a background that is free of artefacts."""
 
-
 import numpy as np
 
 from genestats import hic
