@@ -178,7 +178,7 @@ def test_one_bad_locus_spoils_no_other(panel, scanned):
     assert np.isnan(result.qvalue["v0"])
     assert result.estimate[2:].tolist() == pytest.approx(scanned.estimate[2:].tolist(), abs=1e-7)
     assert result.findings.get("flat_likelihood").evidence == {"n": 1}
-    summary = result.to_summary_stats().by_variant()
+    summary = result.sumstats.by_variant()
     assert summary["beta"].equals(result.estimate[2:])
     assert summary["neg_log10_pvalue"].tolist() == pytest.approx(-np.log10(result.pvalue[2:]))
 

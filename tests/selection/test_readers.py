@@ -197,7 +197,7 @@ def scan_command(cli, *arguments):
 
 def test_the_command_scans_a_table(cli, saved, tmp_path):
     schedule = saved("gen_start,gen_end,N\n1,9,50\n10,20,90\n", "sizes.csv")
-    files = ["--plot", tmp_path / "scan.png", "--summary-stats", tmp_path / "stats.tsv"]
+    files = ["--plot", tmp_path / "scan.png", "--sumstats", tmp_path / "stats.tsv"]
     table, notes = scan_command(
         cli, saved(LONG), "--population-size", schedule, "--instrument-error", 0.01, *files
     )

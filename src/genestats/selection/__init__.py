@@ -1,6 +1,5 @@
 """Selection from allele-frequency time series, under the Wright-Fisher model."""
 
-from genestats.selection._layouts import COUNT_ROLES
 from genestats.selection.comparison import Difference, compare
 from genestats.selection.epochs import EpochFit
 from genestats.selection.fitting import fit, scan
@@ -12,13 +11,11 @@ from genestats.selection.series import Miscalls, TimeSeries
 from genestats.selection.simulation import simulate
 from genestats.selection.sync import read_sync, stream_sync
 from genestats.selection.tables import read_counts
-from genestats.selection.times import SCHEDULE_ROLES, read_size_schedule, to_generations
+from genestats.selection.times import read_size_schedule, to_generations
 from genestats.selection.trajectory import Trajectory
 from genestats.selection.vcf import read_vcf, stream_vcf
 
 __all__ = [
-    "COUNT_ROLES",
-    "SCHEDULE_ROLES",
     "Difference",
     "EpochFit",
     "Miscalls",

@@ -1,6 +1,7 @@
 """Pictures of samples, likelihoods, trajectories and scans."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -85,6 +86,22 @@ def size_profile(profile: pd.Series, interval: Interval, ax: Axes | None) -> Axe
     ax.plot(drop[drop > -10], color=BLUE)
     ax.hlines(-_DROP, interval[0], min(interval[1], profile.index.max()), color=BLUE, ls="--", lw=1)
     ax.set(xlabel="individuals", ylabel="log-likelihood less its maximum", xscale="log")
+    return ax
+
+
+def size_schedule(epochs: pd.DataFrame, ax: Axes | None) -> Axes:
+    """Draw the population size of each epoch."""
+    ax = axes(ax)
+    ax.hlines(epochs["population_size"], epochs["gen_start"] - 1, epochs["gen_end"], color=BLUE)
+    ax.set(xlabel="generation", ylabel="individuals", ylim=(0, None))
+    return ax
+
+
+def overlay(results: Mapping[str, Any], ax: Axes | None) -> Axes:
+    """Draw several loci's series or fits on the same axes."""
+    ax = axes(ax)
+    for result in results.values():
+        result.plot(ax)
     return ax
 
 

@@ -147,8 +147,9 @@ class SelectionScan(Estimate[pd.Series]):
         described = self.variants.drop(columns=numbers.columns, errors="ignore")
         return pd.concat([described, numbers], axis=1)
 
-    def to_summary_stats(self) -> SummaryStats:
-        """Return the loci with status "ok": ``beta`` is s, with the likelihood ratio's p-value."""
+    @property
+    def sumstats(self) -> SummaryStats:
+        """The loci with status "ok": ``beta`` is s, with the likelihood ratio's p-value."""
         table = self.to_frame()[self.status == "ok"].drop(columns=["loglik", "null_loglik"])
         log_p = np.log(2) + special.log_ndtr(-np.sqrt(table["statistic"]))
         table = table.rename(columns={"estimate": "beta"}).assign(

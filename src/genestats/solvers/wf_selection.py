@@ -1,7 +1,5 @@
 """Which of two haploid loci is under stronger selection, from damaged ancient reads."""
 
-import re
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,65 +7,19 @@ import numpy as np
 import pandas as pd
 
 from genestats import selection
-from genestats.core import EstimationError, InputError
-from genestats.core.checks import listing
-from genestats.core.plotting import BLUE, Axes, axes
-from genestats.io import Role
-from genestats.io.roles import name_key, words
+from genestats.core import EstimationError
+from genestats.selection.plots import overlay, size_schedule
 from genestats.solvers.case import Case, Conclusion
+from genestats.solvers.inputs.wf_selection import read_loci, read_schedule
 from genestats.solvers.lookalikes.wf_selection import simulate
 from genestats.solvers.study import Study
 
 
-def _bases(values: pd.Series) -> bool:
-    return bool(values.str.fullmatch("[ACGTacgt]+").all())
-
-
-def _names(label: object, locus: str) -> bool:
-    """Say whether a label such as "A", "locus_A" or "LocusA" names the locus."""
-    bare = re.sub("^(locus|snp|variant|site)", "", name_key(label))
-    return name_key(locus) in (*words(label), bare)
-
-
-_LOCUS = ["locus_id", "locus_name", "variant", "variant_id", "snp", "marker", "site", "name", "id"]
-_ALLELES = (
-    Role("other_allele", "text", ["ref", "ref_allele", "reference", "ref_base"], content=_bases),
-    Role(
-        "effect_allele", "text", ["alt", "alt_allele", "alternate", "alternative"], content=_bases
-    ),
-    Role("outgroup_allele", "text", ["outgroup", "ancestral", "chimp"], missing=True),
-)
-
-
-def _read_loci(study: Study, loci: list[str]) -> dict[str, selection.TimeSeries]:
-    def has_loci(values: pd.Series) -> bool:
-        return all(sum(_names(label, locus) for label in values) == 1 for locus in loci)
-
-    info = study.table("variant_info", Role("locus", "text", _LOCUS, content=has_loci), *_ALLELES)
-    found = {}
-    for locus in loci:
-        site = info[[_names(label, locus) for label in info["locus"]]]
-        site = site[[role.name for role in _ALLELES]].drop_duplicates()
-        if len(site) != 1:
-            raise InputError(
-                f"variant_info needs one row for locus {locus}, and has {listing(info['locus'])}."
-            )
-        own = f"locus_{locus}_timeseries"
-        stem = "timeseries" if study.has("timeseries") and not study.has(own) else own
-        data = study.read(stem, selection.read_counts, selection.COUNT_ROLES)
-        if data.n_loci > 1 or stem != own:
-            data = data.select(next((v for v in data.variants.index if _names(v, locus)), locus))
-        found[locus] = replace(data, variants=site.assign(variant_id=f"locus {locus}"))
-    return found
-
-
-def solve(study: Study, *, loci: str = "A,B", instrument_error: float = 0.01) -> Conclusion:
+def solve(
+    study: Study, *, loci: tuple[str, ...] = ("A", "B"), instrument_error: float = 0.01
+) -> Conclusion:
     """Fit the Wright-Fisher model to the derived allele of each locus, and compare them."""
-    names = [name.strip() for name in loci.split(",")]
-    if len(set(names)) < 2:
-        raise InputError(f"loci must name at least two, as in 'A,B', not '{loci}'.")
-    data = _read_loci(study, names)
-    schedule = study.read("Ne_schedule", selection.read_size_schedule, selection.SCHEDULE_ROLES)
+    data, schedule = read_loci(study, loci), read_schedule(study)
 
     if study.repairs("polarise"):
         data = {locus: selection.polarise(series) for locus, series in data.items()}
@@ -75,7 +27,7 @@ def solve(study: Study, *, loci: str = "A,B", instrument_error: float = 0.01) ->
         summary = (
             f"The outgroup has the ancestral allele, so the derived is {' and '.join(derived)}."
         )
-        study.decide("Derived alleles", summary, *data.values(), plot=partial(_each, data))
+        study.decide("Derived alleles", summary, *data.values(), plot=partial(overlay, data))
 
     if study.repairs("directional_error"):
         split = partial(selection.split_error_rate, instrument_error=instrument_error)
@@ -84,7 +36,7 @@ def solve(study: Study, *, loci: str = "A,B", instrument_error: float = 0.01) ->
             f"Each error rate is the mean of two directions. One is the instrument's "
             f"{instrument_error:g}, and any excess is damage, which reads C as T and G as A."
         )
-        study.decide("Direction of miscalls", summary, *data.values(), plot=partial(_each, data))
+        study.decide("Direction of miscalls", summary, *data.values(), plot=partial(overlay, data))
 
     epochs = schedule.frame
     size: Any = np.average(epochs["population_size"], weights=epochs.gen_end - epochs.gen_start + 1)
@@ -94,7 +46,7 @@ def solve(study: Study, *, loci: str = "A,B", instrument_error: float = 0.01) ->
             f"Drift follows the schedule, with {sizes.min():g} to {sizes.max():g} haploid "
             "individuals. Generations without reads still pass."
         )
-        study.decide("Population size", summary, table=epochs, plot=partial(_sizes, epochs))
+        study.decide("Population size", summary, table=epochs, plot=partial(size_schedule, epochs))
 
     model: dict[str, Any] = {"ploidy": 1, "initial": "uniform_counts", "s_bounds": (-0.9, 1.0)}
     if study.alternative:
@@ -119,19 +71,9 @@ def solve(study: Study, *, loci: str = "A,B", instrument_error: float = 0.01) ->
         f"Locus {best} has the larger s, by {difference.estimate:.3f} over {second} (95% interval "
         f"{lower:.3f} to {upper:.3f}; p = {difference.pvalue:.2g} for no difference).",
         difference,
-        plot=partial(_each, fits),
+        plot=partial(overlay, fits),
     )
     return Conclusion({"selected_locus": best, "s": fits[best].estimate}, {"s": fits[best]})
-
-
-def _each(results: dict[str, Any], ax: Axes) -> None:
-    for result in results.values():
-        result.plot(ax)
-
-
-def _sizes(epochs: pd.DataFrame, ax: Axes) -> None:
-    axes(ax).hlines(epochs["population_size"], epochs.gen_start - 1, epochs.gen_end, color=BLUE)
-    ax.set(xlabel="generation", ylabel="individuals", ylim=(0, None))
 
 
 CASE = Case(

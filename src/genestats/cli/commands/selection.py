@@ -70,7 +70,7 @@ def scan(
     ] = "uniform",
     method: Annotated[str, _option("auto, exact or lattice.")] = "auto",
     s_bounds: Annotated[tuple[float, float], _option("The range of s to search.")] = (-0.5, 1.0),
-    summary_stats: Annotated[
+    sumstats: Annotated[
         Path | None, _option("Also write the loci with status ok as summary statistics.")
     ] = None,
     column: Columns = None,
@@ -120,8 +120,8 @@ def scan(
     about = f"note: Fitnesses are {result.scheme}; {result.approximation} likelihood."
     typer.echo(about, err=True)
     emit(result.to_frame(), output, result.findings)
-    if summary_stats is not None:
-        result.to_summary_stats().write(summary_stats)
+    if sumstats is not None:
+        result.sumstats.write(sumstats)
     save_plot(result.plot, plot)
 
 
