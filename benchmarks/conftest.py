@@ -1,6 +1,8 @@
-import tracemalloc
+from functools import partial
 
 import pytest
+
+from benchmarks.harness import peak_bytes
 
 
 @pytest.fixture
@@ -8,13 +10,10 @@ def measure(benchmark):
     """Time a call after one warm-up, and record the peak memory that it allocates."""
 
     def run(function, *arguments, **options):
-        result = function(*arguments, **options)
+        call = partial(function, *arguments, **options)
         if benchmark.enabled:
-            tracemalloc.start()
-            function(*arguments, **options)
-            benchmark.extra_info["peak_mb"] = round(tracemalloc.get_traced_memory()[1] / 1e6, 1)
-            tracemalloc.stop()
-            benchmark.pedantic(function, arguments, options, rounds=3)
-        return result
+            call()
+            benchmark.extra_info["peak_mb"] = round(peak_bytes(call) / 1e6, 1)
+        return benchmark.pedantic(call, rounds=3 if benchmark.enabled else 1)
 
     return run

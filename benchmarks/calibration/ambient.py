@@ -43,8 +43,8 @@ def main():
             results[method].append((fit.estimate.iloc[0], truth, *fit.conf_int().iloc[0]))
     setting = "200 cells in 4 clusters; 10% ambient"
     rows = [accuracy(setting, method, *np.array(values).T) for method, values in results.items()]
-    notes = """Shares vary from cell to cell. The marker interval is the Poisson likelihood's given the
-    ambient profile, as in SoupX, so it leaves out the profile's own error; `eqtl.fit` adds that."""
+    notes = """Shares vary from cell to cell, and the library's is their mean. The cluster estimate
+    rests on 12 markers here. The mixture's interval takes its profiles and prior as known."""
     publish("calibration", "ambient", rows, notes)
 
 

@@ -78,9 +78,9 @@ def gaps():
 
 def main():
     one_thread()
-    notes = """The true coefficient is zero. Model-based intervals use the normal distribution and the
-    maximum-likelihood variance, as MASS and lme4 do, and are too short with few observations or
-    donors; the jackknife holds its level there."""
+    notes = """The true coefficient is zero. Model-based intervals use the normal distribution and
+    the maximum-likelihood variance, as MASS and lme4 do, and are too short with few observations
+    or donors; the jackknife holds its level there."""
     publish(
         "calibration",
         "stats",

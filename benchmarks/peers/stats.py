@@ -97,8 +97,9 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         rows = [*negative_binomial(100, 100, folder), *negative_binomial(1000, 40, folder)]
         rows.append(mixed_model(folder))
-    notes = f"""Each fit estimates its dispersion and standard errors. The peers run with their default
-    optimisers and tolerances on {N_PEER_GENES} of the genes, and their time is scaled up."""
+    notes = f"""Each fit estimates its dispersion and standard errors. The peers run with their
+    default optimisers and tolerances on {N_PEER_GENES} of the genes, and their time is scaled
+    up."""
     publish("speed", "stats", rows, notes)
 
 

@@ -13,6 +13,7 @@ from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
 from genestats.core.results import Estimate, Result, critical_value
 from genestats.io.roles import name_key
+from genestats.stats.binomial import wilson_limits
 from genestats.stats.design import align_rows
 
 _LENGTH_AT_LEVEL = {1: 1, 2: 2, 3: 3, 4: None}
@@ -100,10 +101,8 @@ class VerificationScore(Estimate[pd.Series]):
 
     def _bounds(self, level: float) -> tuple[Any, Any]:
         hits, trials = _proportions(self.counts.to_numpy())
-        z = critical_value(level)
-        with np.errstate(invalid="ignore"):
-            half = z * np.sqrt(hits * (trials - hits) / trials + z**2 / 4)
-        lower, upper = ((hits + z**2 / 2 + side) / (trials + z**2) for side in (-half, half))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            lower, upper = wilson_limits(hits / trials, trials, critical_value(level))
         return pd.Series(_as_scores(lower), _RATES), pd.Series(_as_scores(upper), _RATES)
 
 

@@ -104,6 +104,7 @@ def contamination_from_clusters(
     return _ClusterShare(
         estimate=pd.Series(modes),
         se=pd.Series(errors),
+        df=pd.Series({name: max((t["n_clusters"] > 0).sum() - 1, 1) for name, t in tables.items()}),
         method="cluster markers",
         unit=cells.libraries,
         markers=tuple(by_marker.index.unique("gene")),

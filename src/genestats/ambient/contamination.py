@@ -32,6 +32,7 @@ class Contamination(Estimate[pd.Series]):
     markers: tuple[str, ...] = ()
     by_marker: pd.DataFrame | None = None
     scale: str = "ambient share of UMIs"
+    _own_se: pd.Series | None = None  # without the ambient profile's error, which units share
 
     @property
     def per_cell(self) -> pd.Series:

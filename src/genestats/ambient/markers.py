@@ -24,15 +24,21 @@ _IMPLAUSIBLE_SHARE = 0.5
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class _PoissonShare(Contamination):
-    """A count over its expectation, with the Poisson profile-likelihood interval."""
+    """A count over its expectation: Poisson likelihood limits, widened by the profile's error."""
 
     _expected: pd.Series
+    _profile_se: pd.Series
 
     def _bounds(self, level: float) -> tuple[Any, Any]:
         observed, drop = self.estimate * self._expected, critical_value(level) ** 2 / 2
         argument = -np.exp(-1 - drop / observed.clip(lower=1e-2))
         lower, upper = (-observed * special.lambertw(argument, k).to_numpy().real for k in (0, -1))
-        return lower / self._expected, upper.where(observed > 0, drop) / self._expected
+        shared = critical_value(level) * self._profile_se
+        below, above = (
+            np.hypot(limit / self._expected - self.estimate, shared)
+            for limit in (lower, upper.where(observed > 0, drop))
+        )
+        return (self.estimate - below).clip(lower=0), self.estimate + above
 
 
 def expressing(observed: Array, expected: Array, fdr: float) -> Array:
@@ -71,11 +77,12 @@ def contamination_from_markers(
     *,
     by: Any = "library",
     use: Any = None,
+    exact_profile: bool = False,
 ) -> Contamination:
     """Estimate contamination from genes that the chosen cells do not express.
 
     Those genes' counts are Poisson with mean ``share * total UMIs * ambient fraction``. The
-    interval is the profile likelihood's, given the ambient profile.
+    interval is the likelihood's, widened by the counting error of the empty droplets.
 
     Parameters
     ----------
@@ -89,6 +96,8 @@ def contamination_from_markers(
     use
         A mask of the cells that truly lack the markers, as from `find_non_expressing`. By default
         all.
+    exact_profile
+        Leave out the error of the ambient profile, as SoupX does.
     """
     markers = [markers] if isinstance(markers, str) else list(dict.fromkeys(markers))
     observed, expected = _marker_counts(cells, profile, markers)
@@ -111,15 +120,23 @@ def contamination_from_markers(
         {"observed": observed[used].sum(axis=0), "expected": expected[used].sum(axis=0)}, markers
     )
     alone["estimate"] = alone["observed"] / alone["expected"]
+    library = profile.for_cells(cells)[1]
+    by_library = np.zeros((len(names), len(profile.counts)))
+    np.add.at(by_library, (codes, library), expected.sum(axis=1) * used)
+    relative = np.linalg.norm(by_library * profile.relative_error(markers).to_numpy(), axis=1)
+    own_se = np.sqrt(counts.clip(lower=1)) / exposure
+    profile_se = counts / exposure * relative / exposure * (not exact_profile)
     return _PoissonShare(
         estimate=counts / exposure,
-        se=np.sqrt(counts.clip(lower=1)) / exposure,
+        se=np.hypot(own_se, profile_se),
         method="marker genes",
         unit=unit,
         markers=tuple(markers),
         by_marker=alone,
         findings=cells.findings + profile.findings + _doubts(alone),
+        _own_se=own_se,
         _expected=exposure,
+        _profile_se=profile_se,
     )
 
 

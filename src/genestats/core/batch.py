@@ -16,6 +16,7 @@ from genestats.core.parts import PartStore
 R = TypeVar("R")
 
 _MIN_IN_FLIGHT = 16
+_MAX_RESENDS = 2
 
 
 def spans(n: int, size: int) -> list[slice]:
@@ -109,14 +110,19 @@ def _submit_in_order(
 
     def oldest() -> R:
         nonlocal handle, pending
-        try:
-            pending[0][1].result()
-        except CancelledError:
-            if not on_dask:
-                raise
-            handle = send()  # every worker that held the shared inputs has died
-            pending = deque(submit(chunk) for chunk, _ in pending)
-        return pending.popleft()[1].result()
+        resends = 0
+        while True:
+            try:
+                result = pending[0][1].result()
+            except CancelledError:  # on Dask: every worker that held the shared inputs has died
+                if not on_dask or (resends := resends + 1) > _MAX_RESENDS:
+                    raise
+                executor.wait_for_workers(1)
+                handle = send()
+                pending = deque(submit(chunk) for chunk, _ in pending)
+            else:
+                pending.popleft()
+                return result
 
     try:
         for chunk in chunks:

@@ -188,11 +188,12 @@ def _ambient_load(
     if not isinstance(contamination, Contamination):
         return AmbientLoad(by_library, profile, np.zeros(n_rows), np.zeros((n_rows, 0)))
     unit, names = pd.factorize(cells.labels(contamination.unit, "contamination"))
-    shifts = cells.totals * contamination.se[names].to_numpy()[unit]
+    own_se = contamination.se if contamination._own_se is None else contamination._own_se
+    shifts = cells.totals * own_se[names].to_numpy()[unit]
     errors = sparse.csc_array((shifts, (codes, unit)))
     is_shared = np.diff(errors.indptr) > 1
     own_variance = errors[:, ~is_shared].power(2).sum(axis=1)
     shared = [errors[:, is_shared].toarray()]
-    if contamination.markers:  # an error in the markers' ambient share scales a whole library
+    if contamination._own_se is not None:  # the markers' ambient share scales a whole library
         shared.append(by_library * profile.relative_error(contamination.markers).to_numpy())
     return AmbientLoad(by_library, profile, own_variance, np.hstack(shared))

@@ -1,13 +1,57 @@
 """What the families share: genotypes, summary statistics, LD, maps and names."""
 
-from genestats.genetics.alleles import *  # noqa: F403
+from genestats.genetics.alleles import Alignment, align_variants
 from genestats.genetics.chromosomes import chromosome_name
-from genestats.genetics.dialects import *  # noqa: F403
+from genestats.genetics.dialects import (
+    PvalueMismatch,
+    find_pvalue_mismatch,
+    read_sumstats,
+    repair_pvalue_mismatch,
+)
 from genestats.genetics.genotype_files import read_genotypes
 from genestats.genetics.genotypes import Genotypes
-from genestats.genetics.ld import *  # noqa: F403
-from genestats.genetics.maps import *  # noqa: F403
+from genestats.genetics.ld import (
+    LDMatrix,
+    LDMismatch,
+    clump,
+    find_ld_mismatch,
+    prune,
+    read_ld,
+    repair_ld,
+)
+from genestats.genetics.maps import GeneticMap, read_genetic_map
 from genestats.genetics.sumstats import SummaryStats
-from genestats.genetics.symbols import *  # noqa: F403
+from genestats.genetics.symbols import (
+    GeneAliases,
+    GeneSymbols,
+    find_date_symbols,
+    read_hgnc,
+    restore_date_symbols,
+)
 
-__all__ = ["Genotypes", "SummaryStats", "chromosome_name", "read_genotypes"]
+__all__ = [
+    "Alignment",
+    "GeneAliases",
+    "GeneSymbols",
+    "GeneticMap",
+    "Genotypes",
+    "LDMatrix",
+    "LDMismatch",
+    "PvalueMismatch",
+    "SummaryStats",
+    "align_variants",
+    "chromosome_name",
+    "clump",
+    "find_date_symbols",
+    "find_ld_mismatch",
+    "find_pvalue_mismatch",
+    "prune",
+    "read_genetic_map",
+    "read_genotypes",
+    "read_hgnc",
+    "read_ld",
+    "read_sumstats",
+    "repair_ld",
+    "repair_pvalue_mismatch",
+    "restore_date_symbols",
+]

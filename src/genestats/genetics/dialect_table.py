@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 
 from genestats.io import Role
-from genestats.io.roles import name_key
+from genestats.io.roles import name_key, optional_role
 
 
 @dataclass(frozen=True)
@@ -152,8 +153,7 @@ def matching_dialects(header: Iterable[str]) -> list[Dialect]:
     return [dialect for dialect in DIALECTS if _keys(dialect.marks.split()) <= present]
 
 
-def _optional(name: str, kind: str, synonyms: str = "") -> Role:
-    return Role(name, kind, synonyms.split(), required=False, missing=True)  # type: ignore[arg-type]
+_optional = partial(optional_role, missing=True)
 
 
 # The generic dialect. Names such as A1, Allele1, ALT and MAF are left out on purpose: programs

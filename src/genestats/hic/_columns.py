@@ -15,13 +15,10 @@ from genestats.core.findings import notice
 from genestats.hic._replicates import has_replicate_mark, names_two_arms
 from genestats.io import Role, Table, read_table
 from genestats.io.numbers import standard_form
+from genestats.io.roles import optional_role
 from genestats.io.text import open_bytes, open_text
 
 _NUMBER = re.compile(r"\d[\d., \u00a0\u202f]*(e\+?\d+)?", re.IGNORECASE)
-
-
-def _optional(name: str, kind: Any, synonyms: str, **options: Any) -> Role:
-    return Role(name, kind, synonyms.split(), required=False, **options)
 
 
 def _is_count(values: pd.Series) -> bool:
@@ -42,10 +39,10 @@ def _anchor_roles(n: int, letter: str, other: str) -> tuple[Role, ...]:
     )
     xy = "xy"[n - 1]
     return (
-        _optional(f"bin{n}", "text", ids),
-        _optional(f"chrom{n}", "text", f"chr{n} chromosome{n} chrom_{letter} chrom_{other}"),
-        _optional(f"start{n}", "number", f"{xy}1 pos{n} start_{letter} start_{other}"),
-        _optional(f"end{n}", "number", f"{xy}2 stop{n} end_{letter} end_{other}"),
+        optional_role(f"bin{n}", "text", ids),
+        optional_role(f"chrom{n}", "text", f"chr{n} chromosome{n} chrom_{letter} chrom_{other}"),
+        optional_role(f"start{n}", "number", f"{xy}1 pos{n} start_{letter} start_{other}"),
+        optional_role(f"end{n}", "number", f"{xy}2 stop{n} end_{letter} end_{other}"),
     )
 
 
@@ -54,32 +51,32 @@ PLACE_ROLES = (
     Role("start", "count", ["chrom_start", "start_bp", "bin_start", "begin"]),
     Role("end", "count", ["chrom_end", "end_bp", "bin_end", "stop"]),
 )
-NAME_ROLE = _optional("name", "text", "id loop loop_id region", missing=True)
+NAME_ROLE = optional_role("name", "text", "id loop loop_id region", missing=True)
 BIN_ROLES = (
     *PLACE_ROLES,
-    _optional("bin_id", "text", "bin id index bin_index bin_idx bin_number"),
-    _optional("gc", "number", "gc_content gc_fraction gc_mean gc_percent", missing=True),
-    _optional("mappability", "number", "map mapability mappable map_score", missing=True),
-    _optional(
+    optional_role("bin_id", "text", "bin id index bin_index bin_idx bin_number"),
+    optional_role("gc", "number", "gc_content gc_fraction gc_mean gc_percent", missing=True),
+    optional_role("mappability", "number", "map mapability mappable map_score", missing=True),
+    optional_role(
         "sites",
         "number",
         "re_sites n_sites restriction_sites cut_sites re_count n_re n_cuts",
         missing=True,
     ),
-    _optional("weight", "number", "", missing=True),
+    optional_role("weight", "number", "", missing=True),
 )
 ANCHOR_ROLES = (*_anchor_roles(1, "i", "a"), *_anchor_roles(2, "j", "b"))
 CONTACT_ROLES = (
     *ANCHOR_ROLES,
-    _optional("sample", "text", "sample_id sample_name library library_id lib"),
-    _optional("replicate", "text", "rep replicate_id rep_id biorep", content=_names_replicates),
-    _optional(
+    optional_role("sample", "text", "sample_id sample_name library library_id lib"),
+    optional_role("replicate", "text", "rep replicate_id rep_id biorep", content=_names_replicates),
+    optional_role(
         "condition",
         "text",
         "group cond treatment arm status genotype state phenotype cohort is_case",
         content=lambda values: names_two_arms(values.unique()),
     ),
-    _optional(
+    optional_role(
         "count",
         "number",
         "counts n_contacts contacts contact_count raw_count observed obs reads n_reads n_pairs "

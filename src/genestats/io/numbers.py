@@ -27,6 +27,7 @@ _DECIMAL = {
 def find_decimal(cells: Iterable[str], separator: str, source: str) -> str:
     """Return the file's decimal mark, from the cells that can be read only one way."""
     votes, undecided = {".": 0, ",": 0}, None
+    grouped: set[str] = set()
     for cell in cells:
         for mark, other in (".,", ",."):
             if mark not in cell:
@@ -35,14 +36,15 @@ def find_decimal(cells: Iterable[str], separator: str, source: str) -> str:
                 votes[mark] += cell.count(mark) == 1 and bool(_DECIMAL[mark].fullmatch(cell))
             elif cell.count(mark) > 1:
                 votes[other] += 1
-            elif mark == ",":
+            elif mark == "," or separator == ";":
                 undecided = cell
+                grouped.add(mark)
     if votes["."] or votes[","] or undecided is None:
         return "," if votes[","] > votes["."] else "."
-    if separator in ",;":
+    if separator == "," or (separator == ";" and grouped == {","}):
         return "," if separator == ";" else "."
     raise FileFormatError(
-        f"{source}: '{undecided}' may have a decimal comma or a thousands separator. "
+        f"{source}: '{undecided}' may have a decimal mark or a thousands separator. "
         "Save it without thousands separators, or pass decimal=',' or decimal='.' to read_table."
     )
 

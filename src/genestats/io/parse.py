@@ -27,6 +27,9 @@ from genestats.io.write import unguard
 
 _ID_WORDS = {"id", "ids", "iid", "fid", "barcode", "rsid"}
 _ID_CELL = re.compile(r"0\d+|\d{16,}")
+# Before pandas 3.1, the default parser can be off in the last digit.
+_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 _IRREGULAR_MARKS = ('"', "'", "#", "\n\n")
 
 
@@ -75,7 +78,7 @@ def _from_regular_text(text: str, separator: str, source: str) -> Parsed | None:
     head = first.split(separator)
     n_rows = body.count("\n") + 1
     if (
-        separator == layout.WHITESPACE
+        separator in (layout.WHITESPACE, ";")
         or len(head) < 2
         or not all(cell.strip() for cell in head)
         or any(quote in first for quote in "\"'")
@@ -91,7 +94,7 @@ def _from_regular_text(text: str, separator: str, source: str) -> Parsed | None:
     names = layout.column_names(head, len(head), source)
     read = partial(_read_csv, body, separator, names)
     try:
-        frame = read(na_values=[""], float_precision="round_trip")
+        frame = read(na_values=[""], **_EXACT_FLOATS)
     except (pd.errors.ParserError, pd.errors.ParserWarning, OverflowError):
         return None
     if frame.isna().all(axis=1).any() or not isinstance(frame.index, pd.RangeIndex):
@@ -138,8 +141,8 @@ def _from_rows(
     if decimal is None:
         numeric = [cells for name, cells in columns.items() if _may_be_numbers(name, cells)]
         distinct = (cell for cells in numeric for cell in set(cells))
-        has_commas = any("," in cell for cells in numeric for cell in cells)
-        decimal = find_decimal(distinct, separator, source) if has_commas else "."
+        in_doubt = separator == ";" or any("," in cell for cells in numeric for cell in cells)
+        decimal = find_decimal(distinct, separator, source) if in_doubt else "."
         if decimal == ",":
             message = f"{source}: read commas in numbers as decimal marks."
             findings.append(notice("decimal_comma", message, "converted"))

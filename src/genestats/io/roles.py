@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -48,6 +48,11 @@ class Role:
     content: Callable[[pd.Series], bool] | None = None
     required: bool = True
     missing: bool = False
+
+
+def optional_role(name: str, kind: Kind, synonyms: str = "", **options: Any) -> Role:
+    """Declare a role that a table may lack, with its synonyms separated by spaces."""
+    return Role(name, kind, synonyms.split(), required=False, **options)
 
 
 def words(name: object) -> list[str]:

@@ -14,7 +14,7 @@ from genestats.qtl import _scan_kernels
 from genestats.qtl._inputs import Group, Inputs, column_basis, covariance_of, null_design
 from genestats.qtl.probabilities import Chromosome, Probabilities
 from genestats.stats import decompose_kinship
-from genestats.stats._mixed_engine import Profile, triangular_whitener, variances
+from genestats.stats.mixed_engine import Profile, triangular_whitener, variances
 
 _RANK_TOLERANCE = 1e-12
 _BLOCK_VALUES = 1 << 20

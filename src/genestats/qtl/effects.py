@@ -17,7 +17,7 @@ from genestats.qtl._inputs import column_basis, covariance_of, is_additive, null
 from genestats.qtl._null import fit_null
 from genestats.qtl.probabilities import Probabilities
 from genestats.qtl.scanning import locus_terms
-from genestats.stats._mixed_engine import Profile
+from genestats.stats.mixed_engine import Profile
 
 _METHODS = {"gls": "least squares", "blup": "BLUP"}
 _RANK_TOLERANCE = 1e-10

@@ -12,12 +12,8 @@ from genestats.core.checks import Array, listing
 from genestats.core.errors import ColumnError, FileFormatError, InputError
 from genestats.core.findings import Findings
 from genestats.io import Role, Table
-from genestats.io.roles import name_key
+from genestats.io.roles import name_key, optional_role
 from genestats.selection._dates import DATE_ROLES, check_time_column
-
-
-def _optional(name: str, kind: Any, synonyms: str = "", **options: Any) -> Role:
-    return Role(name, kind, synonyms.split(), required=False, **options)
 
 
 def _is_text(values: pd.Series) -> bool:
@@ -30,29 +26,29 @@ _COUNT = (
 _TOTAL = "n total_reads totals total_count depth coverage dp an sample_size n_reads n_total"
 _OTHER = "ref_reads ref_count ref_counts ref_depth ref n_ref ancestral_reads ancestral_count"
 _VARIANT_ROLES = (
-    _optional("variant_id", "text", "locus locus_id variant snp snp_id rsid marker id"),
-    _optional("chrom", "text", "chr chromosome contig"),
-    _optional("position_bp", "count", "pos position bp"),
-    _optional(
+    optional_role("variant_id", "text", "locus locus_id variant snp snp_id rsid marker id"),
+    optional_role("chrom", "text", "chr chromosome contig"),
+    optional_role("position_bp", "count", "pos position bp"),
+    optional_role(
         "effect_allele", "text", "alt_allele alternate_allele focal_allele", content=_is_text
     ),
-    _optional("other_allele", "text", "ref_allele reference_allele", content=_is_text),
-    _optional("outgroup_allele", "text", "outgroup ancestral_allele", missing=True),
+    optional_role("other_allele", "text", "ref_allele reference_allele", content=_is_text),
+    optional_role("outgroup_allele", "text", "outgroup ancestral_allele", missing=True),
 )
 SAMPLE_ROLES = (
     *DATE_ROLES,
-    _optional("replicate", "text", "rep"),
-    _optional("pool_chromosomes", "count"),
+    optional_role("replicate", "text", "rep"),
+    optional_role("pool_chromosomes", "count"),
 )
 RATE_ROLES = (
-    _optional("error_rate", "fraction", "seq_error sequencing_error error err", missing=True),
-    _optional("focal_to_other", "fraction", missing=True),
-    _optional("other_to_focal", "fraction", missing=True),
+    optional_role("error_rate", "fraction", "seq_error sequencing_error error err", missing=True),
+    optional_role("focal_to_other", "fraction", missing=True),
+    optional_role("other_to_focal", "fraction", missing=True),
 )
 _CELL_ROLES = (
-    _optional("count", "count", _COUNT, missing=True),
-    _optional("total", "count", _TOTAL, missing=True),
-    _optional("other_count", "count", _OTHER, missing=True),
+    optional_role("count", "count", _COUNT, missing=True),
+    optional_role("total", "count", _TOTAL, missing=True),
+    optional_role("other_count", "count", _OTHER, missing=True),
 )
 COUNT_ROLES = (*_VARIANT_ROLES, *SAMPLE_ROLES, *RATE_ROLES, *_CELL_ROLES)
 

@@ -1,5 +1,7 @@
 """Confidence limits for one binomial proportion."""
 
+from typing import Any
+
 import numpy as np
 from scipy import special
 
@@ -26,12 +28,19 @@ def binomial_interval(successes: int, n: int, level: float, method: str = "wilso
     return Interval(lower, 1 - upper)
 
 
+def wilson_limits(rate: Any, n: Any, z: float) -> tuple[Any, Any]:
+    """Return Wilson's score limits, for numbers or arrays. `n` may be an effective size."""
+    centre, shrink = rate + z**2 / (2 * n), 1 + z**2 / n
+    half_width = z * np.sqrt(rate * (1 - rate) / n + (z / (2 * n)) ** 2)
+    lower, upper = (centre - half_width) / shrink, (centre + half_width) / shrink
+    return np.maximum(lower, 0), np.minimum(upper, 1)
+
+
 def _lower_limit(k: int, n: int, level: float, method: str) -> float:
     if k == 0:
         return 0.0
     if method == "wilson":
-        z = critical_value(level)
-        return float((k + z**2 / 2 - z * np.sqrt(k * (n - k) / n + z**2 / 4)) / (n + z**2))
+        return float(wilson_limits(k / n, n, critical_value(level))[0])
     if method == "clopper-pearson":
         return float(special.betaincinv(k, n - k + 1, (1 - level) / 2))
     # These p-values are not monotone in the rate, so each zoom keeps the first rate accepted.

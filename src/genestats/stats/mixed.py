@@ -21,9 +21,9 @@ from genestats.core.checks import (
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Findings, notice
 from genestats.core.results import Estimate, Interval, Result
-from genestats.stats._mixed_engine import Profile, largest_heritability, variances
 from genestats.stats.design import Design, align_rows, orthonormalise, resolve_design
 from genestats.stats.glm_results import HypothesisTest
+from genestats.stats.mixed_engine import Profile, largest_heritability, variances
 
 __all__ = ["Decomposition", "LMMFit", "decompose_kinship", "fit_lmm"]
 

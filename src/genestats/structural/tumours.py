@@ -22,6 +22,7 @@ from genestats.core.findings import Findings, notice
 from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes
 from genestats.core.results import Estimate, critical_value
 from genestats.stats import qvalues
+from genestats.stats.binomial import wilson_limits
 from genestats.stats.design import align_rows
 
 _MIN_SITES = 20  # to estimate overdispersion
@@ -54,7 +55,7 @@ class CancerCellFraction(Estimate[pd.Series]):
 
     def _bounds(self, level: float) -> tuple[Any, Any]:
         z = critical_value(level)
-        lower, upper = _wilson(self._fraction, self._depth, z)
+        lower, upper = wilson_limits(self._fraction, self._depth, z)
         purity = z * self._fraction * self._factor_se
         down, up = self._factor * (self._fraction - lower), self._factor * (upper - self._fraction)
         return (
@@ -179,7 +180,7 @@ class AllelicImbalance(Estimate[pd.Series]):
 
     def _bounds(self, level: float) -> tuple[Any, Any]:
         effective = self._depth / (1 + (self._depth - 1) * self.overdispersion)
-        return _wilson(self.estimate.to_numpy(), effective, critical_value(level))
+        return wilson_limits(self.estimate.to_numpy(), effective, critical_value(level))
 
 
 def allelic_imbalance(
@@ -255,14 +256,6 @@ def _not_negative(values: Any, name: str, *, allow_nan: bool) -> Array:
     array = as_floats(values, name, allow_nan=allow_nan)
     reject(array < 0, values, name, "it cannot be negative; give an absolute number, not a log")
     return array
-
-
-def _wilson(fraction: Array, n: Array, z: float) -> tuple[Array, Array]:
-    centre, shrink = fraction + z**2 / (2 * n), 1 + z**2 / n
-    half_width = z * np.sqrt(fraction * (1 - fraction) / n + (z / (2 * n)) ** 2)
-    return np.maximum(centre - half_width, 0) / shrink, np.minimum(
-        (centre + half_width) / shrink, 1
-    )
 
 
 def _log_pmf(k: Array, n: Any, mean: Any, overdispersion: float) -> Array:

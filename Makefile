@@ -1,0 +1,41 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL ?= $(BIN)/python -m pip install --quiet
+# The test workers and the kernels already use every core.
+export OPENBLAS_NUM_THREADS ?= 1
+
+.PHONY: demo test lint docs bench check pages
+
+demo: .venv/base  ## Simulate, solve and grade the ten cases, and write their reports
+	$(BIN)/genestats demo
+
+test: .venv/dev  ## Tests and doctests
+	$(BIN)/pytest -q -n auto --dist loadfile
+
+lint: .venv/dev  ## Style, types and import layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/dev  ## Build the site in site/
+	$(BIN)/mkdocs build --strict --quiet
+
+bench: .venv/dev  ## Time the benchmarks, save the run and compare it with the last
+	$(BIN)/pytest benchmarks -q --benchmark-autosave --benchmark-columns=min,median \
+		$(if $(wildcard .benchmarks/*/*.json),--benchmark-compare)
+
+check: lint test docs  ## All of the above but the demo, with one untimed pass of the benchmarks
+	$(BIN)/pytest benchmarks -q -n auto --dist loadfile --benchmark-disable -m "not large"
+
+pages: .venv/dev  ## Rewrite the generated pages, llms.txt and the record of signatures
+	$(BIN)/python -m tools.pages
+
+.venv/base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(INSTALL) -e .
+	touch $@
+
+.venv/dev: .venv/base
+	$(INSTALL) -e '.[dev]'
+	touch $@

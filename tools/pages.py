@@ -1,0 +1,115 @@
+"""Rewrite the generated files: ``python -m tools.pages``. A test fails while one is stale."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from tools import api
+
+ROOT = Path(__file__).parents[1]
+_NOTICE = "<!-- Written by `make pages`. -->\n"
+_SPEED = """# Speed
+
+Each ratio is the peer's CPU time over ours: same input, same run, one thread each, compiled code
+cached, answers compared. `python -m benchmarks.peers.FAMILY` measures a section; the peers'
+installation is under [Development](development.md#peers). A ratio under its target is in bold.
+"""
+_CALIBRATION = """# Calibration
+
+Bias, coverage of the 95% interval and rejection at p < 0.05, over seeded simulations.
+`python -m benchmarks.calibration.FAMILY` measures a section. We aim for 93% to 97% coverage; other
+values are in bold, naive analyses included. With 1,000 runs, a coverage has a standard error of
+0.7 points.
+"""
+_LLMS = """# genestats
+
+> Fast, checked estimators for statistical genetics and genomics. `import genestats as gs`.
+
+- Data go by position and options by keyword. Observations are rows; pandas inputs match by label.
+- Every result is frozen and has `findings` (code, message, action, evidence, doubtful) and
+  `to_dict()`. Read the findings: they say what was wrong in the data and what was done.
+- An Estimate has `estimate`, `se`, `pvalue` (floats, or Series by term), `conf_int(level)`,
+  `to_frame()`, `plot(ax)`, `scale` and `units`.
+- `find_*` detects and changes nothing; repairing is a separate call.
+- Bad input raises `gs.GenestatsError`. A doubt is also a `gs.GenestatsWarning`.
+- `gs.solve(case, folder).answer` solves a case; docs/own-solver.md shows how to write one.
+"""
+
+
+def generated() -> dict[Path, str]:
+    """Return the text of each generated file."""
+    files = {
+        "docs/speed.md": _NOTICE + _SPEED + _results("speed"),
+        "docs/calibration.md": _NOTICE + _CALIBRATION + _results("calibration"),
+        "docs/equivalents.md": _NOTICE + "# Equivalent calls\n" + "".join(_equivalents()),
+        "llms.txt": _LLMS + "\n".join(api.index()) + "\n",
+        "tests/signatures.txt": "\n".join(api.signatures()) + "\n",
+    }
+    for module in api.public_modules():
+        name = module.__name__
+        files[f"docs/api/{name.partition('.')[2]}.md"] = f"# {name}\n\n::: {name}\n"
+    return {ROOT / name: text for name, text in files.items()}
+
+
+def _results(page: str) -> str:
+    sections = []
+    for path in sorted((ROOT / "benchmarks" / "results" / page).glob("*.json")):
+        record = json.loads(path.read_text(encoding="utf-8"))
+        machine = f" Machine: {record['machine']}." if page == "speed" else ""
+        sections.append(f"\n## {path.stem}\n\n{record['notes']}{machine}\n")
+        tables: dict[tuple[str, ...], list[Iterable[str]]] = {}
+        for cells in map(_cells, record["rows"]):
+            tables.setdefault(tuple(cells), []).append(cells.values())
+        for header, rows in tables.items():
+            lines = [header, ["---"] * len(header), *rows]
+            escaped = [[cell.replace("|", "\\|") for cell in line] for line in lines]
+            sections.append("\n" + "".join(f"| {' | '.join(line)} |\n" for line in escaped))
+    return "".join(sections)
+
+
+def _cells(row: dict[str, Any]) -> dict[str, str]:
+    if "ratio" in row:
+        target, ratio = row["target"], row["ratio"]
+        numeric = isinstance(target, int | float)
+        shown = f"{ratio:,.0f}x" if ratio >= 20 else f"{ratio:.1f}x"
+        return {
+            "Work": row["work"],
+            "Peer": row["peer"],
+            "Ours (s)": f"{row['ours_s']:.3g}",
+            "Peer (s)": f"{row['peer_s']:,.0f}" if row["peer_s"] >= 100 else f"{row['peer_s']:.3g}",
+            "Ratio": f"**{shown}**" if numeric and ratio < target else shown,
+            "Target": f"{target:g}x" if numeric and target else str(target or ""),
+            "Answers": row["agreement"],
+        }
+    if "bias" in row:
+        coverage, rejection = row.get("coverage"), row.get("rejection")
+        shown = "" if coverage is None else f"{coverage:.1%}"
+        failed = f" ({row['failed']:,} without an estimate)" if row["failed"] else ""
+        return {
+            "Setting": row["setting"],
+            "Method": row["method"],
+            "Runs": f"{row['runs']:,}{failed}",
+            "Truth": "" if row["truth"] is None else f"{row['truth']:.3g}",
+            "Bias": "" if row["bias"] is None else f"{row['bias']:+.2g}",
+            "Coverage": shown if coverage is None or 0.93 <= coverage <= 0.97 else f"**{shown}**",
+            "Rejection": "" if rejection is None else f"{rejection:.1%}",
+        }
+    if "what" in row:
+        return {"Figure": row["what"], "Measured": row["value"], "Target": str(row["target"])}
+    return {name: str(value) for name, value in row.items()}
+
+
+def _equivalents() -> Iterator[str]:
+    for guide in sorted((ROOT / "docs" / "guides").glob("*.md")):
+        text = guide.read_text(encoding="utf-8")
+        rows = re.findall(r"^\|.*\n", text.partition("## Equivalent calls")[2], re.MULTILINE)
+        if rows:
+            title = text.partition("\n")[0].lstrip("# ")
+            yield f"\n## [{title}](guides/{guide.name})\n\n{''.join(rows)}"
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text, encoding="utf-8")
