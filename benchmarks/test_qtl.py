@@ -10,7 +10,7 @@ SCALES = pytest.mark.parametrize("scale", [1, pytest.param(10, marks=pytest.mark
 
 @cache
 def cross(design, scale):
-    return qtl.simulate_cross(design, n=300, n_markers=1000 * scale, n_chromosomes=10).cross
+    return qtl.simulate(design, n=300, n_markers=1000 * scale, n_chromosomes=10).cross
 
 
 @cache

@@ -36,7 +36,7 @@ def effects(setting, n, methods, *, utility=False, **model):
         options = {"treatment": "treated", "covariates": TERMS}
         seen = frame.dropna().assign(one=1)
         crude = gs.stats.fit_glm(seen["benefit"], seen[["one", "treated"]], covariance="robust")
-        fits["Naive: difference among the assessed"].append(numbers(crude.contrast("treated")))
+        fits["Naive: difference among the assessed"].append(numbers(crude.term("treated")))
         for method in methods:
             try:
                 fit = gs.causal.effect(frame, outcome="benefit", method=method, **options)
@@ -78,7 +78,7 @@ def surveys():
                 ),
                 "Design-based GLM": gs.stats.survey_glm("y ~ x", design, family="binomial"),
             }.items():
-                fits[name].append(numbers(fit.contrast("x")))
+                fits[name].append(numbers(fit.term("x")))
         rows += summarise(
             f"Log odds ratio, {setting} in 4 strata", fits, dict.fromkeys(fits, truth)
         )
@@ -87,9 +87,9 @@ def surveys():
         cohort = population.iloc[rng.integers(40_000, size=3000)].reset_index()
         typed = rng.random(3000) < np.where(cohort["y"], 0.6, 0.1)
         design = gs.stats.two_phase_design(cohort, sampled=typed, strata="y")
-        naive = gs.stats.fit_glm(cohort["x"][typed], cohort["one"][typed]).contrast("one")
+        naive = gs.stats.fit_glm(cohort["x"][typed], cohort["one"][typed]).term("one")
         fits["Naive: mean of the subsample"].append(numbers(naive))
-        fits["Two-phase mean"].append(numbers(gs.stats.survey_mean("x", design).contrast("x")))
+        fits["Two-phase mean"].append(numbers(gs.stats.survey_mean("x", design).term("x")))
     return rows + summarise("Case-enriched second phase", fits, dict.fromkeys(fits, x.mean()))
 
 

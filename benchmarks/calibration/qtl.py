@@ -27,7 +27,7 @@ def rate(what, hits, target=""):
 
 def related_lines(rng):
     """160 lines in 20 families. Each chromosome is the family's own with chance 0.7."""
-    cross = qtl.simulate_cross(n=160, n_markers=200, n_chromosomes=10, length_cm=60, rng=rng).cross
+    cross = qtl.simulate(n=160, n_markers=200, n_chromosomes=10, length_cm=60, rng=rng).cross
     calls, eldest = cross.genotypes.to_numpy().copy(), np.arange(160) // 8 * 8
     for columns in np.split(np.arange(200), 10):
         source = np.where(rng.random(160) < 0.7, eldest, np.arange(160))
@@ -80,7 +80,7 @@ def effects():
         rng = np.random.default_rng([2, seed])
         probs = related_lines(rng)
         kinship, share = qtl.kinship(probs), probs.at("m1_010")
-        dense = qtl.simulate_cross(n=200, n_markers=401, n_chromosomes=1, rng=rng)
+        dense = qtl.simulate(n=200, n_markers=401, n_chromosomes=1, rng=rng)
         markers = dense.cross.markers
         typed = qtl.founder_probs(dense.cross.select(markers=markers.index[::4]))
         for y in polygenic(kinship, 0.4, rng).T:
@@ -136,7 +136,7 @@ def checks():
 
     for seed in range(RUNS):
         rng = np.random.default_rng([3, seed])
-        clean = qtl.simulate_cross("general", missing_rate=0.05, rng=rng, **CHECKED).cross
+        clean = qtl.simulate("general", missing_rate=0.05, rng=rng, **CHECKED).cross
         alarms = {
             "flipped or unreliable marker": qtl.find_flipped_markers(clean),
             "duplicate": qtl.find_duplicate_lines(clean),

@@ -126,7 +126,7 @@ def analyse(experiment):
     }
     if experiment.core_bp and fit.core_bp:
         fits["locus", "decompose_growth"] = fit
-    return {key: fit.part(key[0]) for key, fit in fits.items()}, swapped, fit
+    return {key: fit.term(key[0]) for key, fit in fits.items()}, swapped, fit
 
 
 def locus():

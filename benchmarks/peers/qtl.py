@@ -60,7 +60,7 @@ def gap(ours, path):
 
 
 def probabilities(design, n, n_markers, work, target, folder):
-    cross = qtl.simulate_cross(design, n=n, n_markers=n_markers, n_chromosomes=20).cross
+    cross = qtl.simulate(design, n=n, n_markers=n_markers, n_chromosomes=20).cross
     export(cross.select(chromosomes=1), folder)
     code = """cross <- read_cross2("cross.json")
     seconds <- cpu(pr <- calc_genoprob(cross, error_prob = 0.002))
@@ -92,7 +92,7 @@ def thread_gain(cross):
 
 
 def scans(folder):
-    simulated = qtl.simulate_cross("risib8", n=500, n_markers=5000, n_chromosomes=20)
+    simulated = qtl.simulate("risib8", n=500, n_markers=5000, n_chromosomes=20)
     rng = np.random.default_rng(0)
     loci = rng.choice(simulated.cross.markers.index, 30)
     trait = sum(simulated.genetic_value(locus, rng.normal(0, 0.2, 8)) for locus in loci)
@@ -139,7 +139,7 @@ def every_design(folder):
     for design in SMALL_DESIGNS:
         with_x = design in ("bc", "f2", "do") or "sib" in design
         options = {"n": 20, "n_markers": 60, "n_chromosomes": 2, "error_rate": 0.02}
-        crosses[design] = qtl.simulate_cross(design, with_x=with_x, **options).cross
+        crosses[design] = qtl.simulate(design, with_x=with_x, **options).cross
         export(crosses[design], Path(folder, design))
     code = f"""for (design in c({str(SMALL_DESIGNS)[1:-1]})) {{
       cross <- read_cross2(file.path(design, "cross.json"))

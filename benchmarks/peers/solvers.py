@@ -43,8 +43,8 @@ def main():
     package = seconds("-c", "import genestats", repeats=5)
     rows.append(figure("Start Python and import the dependencies", f"{imports:.2f} s"))
     rows.append(figure("Start Python and import genestats", f"{package:.3f} s", "under 0.1 s"))
-    notes = f"""Wall time of `genestats solve` in a new process, on a simulated look-alike. The first
-    call compiles into an empty cache. The imports are {DEPENDENCIES}."""
+    notes = f"""Wall time of `genestats solve` in a new process, on a simulated look-alike. The
+    first call compiles into an empty cache. The imports are {DEPENDENCIES}."""
     publish("speed", "solvers", rows, notes)
 
 

@@ -12,7 +12,7 @@ from genestats import qtl
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("cross"), np.random.default_rng(0)
-    simulated = qtl.simulate_cross("riself4", n=150, n_markers=120, n_chromosomes=2)
+    simulated = qtl.simulate("riself4", n=150, n_markers=120, n_chromosomes=2)
     batch = simulated.genetic_value("m2_030", [0, 1, 2, 2])
     y = simulated.genetic_value("m1_020", [0, 0, 2, 0]) + 3 * (batch == 1) + rng.normal(size=150)
     traits = pd.DataFrame({"=y": y, "batch": batch})
@@ -21,7 +21,7 @@ def folder(tmp_path_factory):
 
 
 def test_a_scan_from_a_control_file_or_plain_tables(cli, folder, tmp_path):
-    options = ["--factor", "batch", "--repair", "--permutations", 99]
+    options = ["--factor", "batch", "--repair", "--n-permutations", 99]
     outputs = ["--lod", tmp_path / "lod.tsv", "--plot", tmp_path / "lod.png"]
     run = cli("qtl", "scan", folder / "cross.json", *options, *outputs)
     peaks = pd.read_csv(io.StringIO(run.out), sep="\t")

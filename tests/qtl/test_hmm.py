@@ -20,7 +20,7 @@ WITHOUT_X = ["dh", "riself", "riself4", "riself8", "magic19", "genril5"]
 
 def small(design, **options):
     options = {"n": 6, "n_markers": 16, "n_chromosomes": 2, "error_rate": 0.05} | options
-    return qtl.simulate_cross(design, with_x=design in WITH_X, missing_rate=0.1, **options)
+    return qtl.simulate(design, with_x=design in WITH_X, missing_rate=0.1, **options)
 
 
 @pytest.mark.parametrize("design", WITH_X + WITHOUT_X)
@@ -122,7 +122,7 @@ def test_threads_and_laziness_change_nothing():
 
 
 def test_memory_is_little_more_than_the_output():
-    cross = qtl.simulate_cross(n=500, n_markers=500, n_chromosomes=1).cross
+    cross = qtl.simulate(n=500, n_markers=500, n_chromosomes=1).cross
     size = qtl.founder_probs(cross).nbytes
     assert peak_bytes(lambda: qtl.founder_probs(cross)) < 1.1 * size
 

@@ -12,7 +12,7 @@ from genestats.qtl import _hmm
 
 def simulate(design="risib8", **options):
     options = {"n": 100, "n_markers": 300, "n_chromosomes": 3, "error_rate": 0.01} | options
-    return qtl.simulate_cross(design, **options).cross
+    return qtl.simulate(design, **options).cross
 
 
 def with_calls(cross, calls):
@@ -58,7 +58,7 @@ def test_the_error_rate_is_inside_its_interval(design, rate):
 
 
 def test_the_simulated_error_rate_is_among_the_calls_that_were_made():
-    simulated = qtl.simulate_cross("dh", error_rate=0.1, missing_rate=0.5)
+    simulated = qtl.simulate("dh", error_rate=0.1, missing_rate=0.5)
     calls, truth = simulated.cross.genotypes.to_numpy(), 2 * simulated.truth.codes.to_numpy()
     assert (calls != truth)[calls >= 0].mean() == pytest.approx(0.1, abs=0.005)
 

@@ -137,7 +137,7 @@ def test_damaged_files_raise_only_our_errors(tmp_path):
 
 @pytest.fixture(scope="module")
 def lines():
-    return qtl.simulate_cross("riself4", n=30, n_markers=40, n_chromosomes=2).cross
+    return qtl.simulate("riself4", n=30, n_markers=40, n_chromosomes=2).cross
 
 
 def rebuild(lines, **changes):
@@ -187,7 +187,7 @@ def test_a_map_in_morgans_is_refused_but_a_short_one_is_not(lines):
     with pytest.raises(InputError, match="look like Morgans"):
         rebuild(lines, markers=morgans)
     assert_same(rebuild(lines, markers=morgans, map_unit="M"), rebuild(lines))
-    short = qtl.simulate_cross("riself4", n_markers=40, n_chromosomes=1, length_cm=2).cross
+    short = qtl.simulate("riself4", n_markers=40, n_chromosomes=1, length_cm=2).cross
     assert rebuild(short).markers["position_cm"].max() == 2
 
 

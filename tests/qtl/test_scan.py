@@ -17,7 +17,7 @@ from tests.qtl import twins
 
 class Study:
     def __init__(self, design, n=100):
-        self.simulated = qtl.simulate_cross(design, n=n, n_markers=60, n_chromosomes=3, with_x=True)
+        self.simulated = qtl.simulate(design, n=n, n_markers=60, n_chromosomes=3, with_x=True)
         self.cross, rng = self.simulated.cross, np.random.default_rng(1)
         self.probs = qtl.founder_probs(self.cross)
         self.loco = qtl.kinship(self.probs, loco=True)

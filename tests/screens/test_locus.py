@@ -126,13 +126,13 @@ def test_plate_offsets_remove_a_confounded_shift_and_widen_the_interval():
     fits = {
         method: screens.isoform_effects(
             growth, *inputs, plates=plates, offsets=offsets, method=method
-        ).part("transcript")
+        ).term("transcript")
         for method in ("ols", "gls")
     }
     for fit in fits.values():
         assert fit.conf_int().lower < -0.05 < fit.conf_int().upper
     assert screens.isoform_effects(growth, *inputs).estimate["transcript"] < -0.12
-    as_if_exact = screens.isoform_effects(offsets.subtract(growth, plates), *inputs).part(
+    as_if_exact = screens.isoform_effects(offsets.subtract(growth, plates), *inputs).term(
         "transcript"
     )
     assert as_if_exact.estimate == pytest.approx(fits["ols"].estimate)
@@ -142,7 +142,7 @@ def test_plate_offsets_remove_a_confounded_shift_and_widen_the_interval():
 def test_one_shared_guide_gives_an_offset_without_an_error():
     with pytest.warns(GenestatsWarning, match="one guide"):
         offsets, inputs, plates = follow_up(1)
-    fit = screens.isoform_effects(*inputs, plates=plates, offsets=offsets).part("transcript")
+    fit = screens.isoform_effects(*inputs, plates=plates, offsets=offsets).term("transcript")
     assert np.isfinite(fit.estimate) and np.isnan(fit.se)
 
 

@@ -92,7 +92,7 @@ def test_calibrated_totals_have_no_error(frame, variance):
 
 def test_group_means_and_their_contrast_match_a_regression(frame, ax):
     difference = stats.survey_mean("y", clustered(frame), by="sex").contrast({"M": 1, "F": -1})
-    slope = stats.survey_glm("y ~ sex", clustered(frame)).contrast("sex[T.M]")
+    slope = stats.survey_glm("y ~ sex", clustered(frame)).term("sex[T.M]")
     assert (difference.estimate, difference.se) == pytest.approx((slope.estimate, slope.se))
     assert clustered(frame).plot(ax).get_xlabel() == "sampling weight"
 

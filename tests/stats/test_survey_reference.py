@@ -52,7 +52,7 @@ def test_a_domain(reference, expected):
     design = schools(reference, "stratified")
     wanted = expected["api"]["stratified"]["domain_mean_api00_awards_yes"]
     assert_agrees(stats.survey_mean("api00", design.subset(design.data.awards == "Yes")), wanted)
-    assert_agrees(stats.survey_mean("api00", design, by="awards").contrast("Yes"), wanted)
+    assert_agrees(stats.survey_mean("api00", design, by="awards").term("Yes"), wanted)
 
 
 @pytest.mark.parametrize(

@@ -59,7 +59,7 @@ def test_ancestry_improves_accuracy_and_new_samples_get_the_same_dosage():
 def test_the_outer_effect_does_not_leak_into_the_segment():
     cohort, tags = simulate(8000, n_panel=3000, segment_effect=0, outer_effect=0.5)
     fit, options = nested(cohort, tags), {"outcome": "trait", "covariates": "ancestry"}
-    apart = associate(fit, cohort, **options).variant("segment")
+    apart = associate(fit, cohort, **options).term("segment")
     assert abs(apart.estimate) < 3 * apart.se
     assert associate(fit, cohort, variants=["segment"], **options).estimate["segment"] > 0.2
 

@@ -132,14 +132,25 @@ def _plink_table(path: Path, default_names: list[str]) -> pd.DataFrame:
     return frame if has_header else frame.rename(columns=dict(enumerate(default_names)))
 
 
-def _read_vcf(path: Path, span: Region | None) -> tuple[Array, Any, pd.DataFrame, int]:
+def open_vcf(path: Path) -> Any:
+    """Open a local VCF or BCF that has samples."""
     with open_bytes(path) as handle:
         if not handle.read(16).startswith((b"##fileformat=VCF", b"BCF")):
-            raise FileFormatError(f"{path} is not a VCF, BCF, .bed or .pgen file.")
+            raise FileFormatError(f"{path} is not a VCF or BCF file.")
     cyvcf2 = require("cyvcf2", f"Reading {path.name}")
+    try:
+        reader = cyvcf2.VCF(str(path.resolve()))  # an absolute path is never taken for a URL
+        if reader.samples:
+            return reader
+    except Exception as error:  # cyvcf2 raises a bare Exception on a bad header
+        raise FileFormatError(f"{path} has a damaged header: {error}") from None
+    raise FileFormatError(f"{path} lists sites but no samples: use the file with genotypes.")
+
+
+def _read_vcf(path: Path, span: Region | None) -> tuple[Array, Any, pd.DataFrame, int]:
+    reader = open_vcf(path)
     rows, sites, n_multiallelic = [], [], 0
     try:
-        reader = cyvcf2.VCF(str(path.resolve()))
         for site in reader:
             if span and not (span[1] <= site.POS <= span[2]):
                 continue
@@ -147,13 +158,11 @@ def _read_vcf(path: Path, span: Region | None) -> tuple[Array, Any, pd.DataFrame
                 continue
             if len(site.ALT) != 1:
                 n_multiallelic += 1
-            elif reader.samples:
+            else:
                 rows.append(_vcf_dosage(site))
                 sites.append((site.ID or ".", site.CHROM, site.POS, site.ALT[0], site.REF))
     except Exception as error:  # cyvcf2 raises a bare Exception on a bad record
         raise FileFormatError(f"{path} is damaged after {len(sites):,} variants: {error}") from None
-    if not reader.samples:
-        raise FileFormatError(f"{path} lists sites but no samples: use the file with genotypes.")
     variants = pd.DataFrame(sites, columns=_VARIANT_COLUMNS)
     return np.array(rows, np.float32).T, reader.samples, variants, n_multiallelic
 

@@ -1,5 +1,6 @@
 """Writing tables whole, with text that a spreadsheet will not run as a formula."""
 
+import gzip
 import re
 from pathlib import Path
 from typing import Any
@@ -21,16 +22,18 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     apostrophe, which `read_table` removes.
     """
     suffixes = [suffix.lower() for suffix in Path(path).suffixes]
+    separator = "," if ".csv" in suffixes[-2:] else "\t"
     with atomic_path(path) as scratch:
         if suffixes[-1:] == [".parquet"]:
             require("pyarrow", f"Writing {path}")
             _flat(frame).to_parquet(scratch, index=False)
         elif suffixes[-1:] == [".xlsx"]:
             _write_workbook(_flat(frame), scratch)
+        elif suffixes[-1:] == [".gz"]:  # with no name or date inside, so that checksums repeat
+            with scratch.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as handle:
+                _guarded(frame).to_csv(handle, sep=separator, index=False)
         else:
-            _guarded(frame).to_csv(
-                scratch, sep="," if ".csv" in suffixes[-2:] else "\t", index=False
-            )
+            _guarded(frame).to_csv(scratch, sep=separator, index=False)
 
 
 def format_table(frame: pd.DataFrame) -> str:

@@ -30,7 +30,7 @@ from genestats.qtl.quality import (
 )
 from genestats.qtl.relatedness import Heritability, heritability, kinship
 from genestats.qtl.scanning import Scan, scan
-from genestats.qtl.simulation import SimulatedCross, simulate_cross
+from genestats.qtl.simulation import SimulatedCross, simulate
 
 __all__ = [
     "ConfoundedPeaks",
@@ -67,6 +67,6 @@ __all__ = [
     "read_cross",
     "recombination_fraction",
     "scan",
-    "simulate_cross",
+    "simulate",
     "viterbi",
 ]

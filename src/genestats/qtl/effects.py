@@ -121,8 +121,8 @@ def founder_effects(
 
     Examples
     --------
-    >>> from genestats.qtl import founder_probs, simulate_cross
-    >>> simulated = simulate_cross("riself4", n=200, n_markers=200)
+    >>> from genestats.qtl import founder_probs, simulate
+    >>> simulated = simulate("riself4", n=200, n_markers=200)
     >>> noise = np.random.default_rng(0).normal(size=200)
     >>> trait = simulated.genetic_value("m1_020", [0, 0, 2, 0]) + noise
     >>> founder_effects(founder_probs(simulated.cross), trait, "m1_020").estimate.idxmax()

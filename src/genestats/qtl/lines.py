@@ -87,8 +87,8 @@ def find_duplicate_lines(
     is the chance of any false alarm under that fit. In a small genome, different lines can be
     nearly identical by chance, and then no pair is flagged.
 
-    >>> from genestats.qtl import simulate_cross
-    >>> len(find_duplicate_lines(simulate_cross().cross).pairs)
+    >>> from genestats.qtl import simulate
+    >>> len(find_duplicate_lines(simulate().cross).pairs)
     0
     """
     from scipy.stats import betabinom

@@ -97,8 +97,8 @@ def viterbi(
 
     Where the markers cannot tell paths apart, one of them is returned.
 
-    >>> from genestats.qtl import simulate_cross
-    >>> paths = viterbi(simulate_cross("f2", n=10, n_markers=40, n_chromosomes=2).cross)
+    >>> from genestats.qtl import simulate
+    >>> paths = viterbi(simulate("f2", n=10, n_markers=40, n_chromosomes=2).cross)
     >>> paths.crossovers().shape
     (10, 2)
     """

@@ -159,8 +159,8 @@ def founder_probs(
 
     Examples
     --------
-    >>> from genestats.qtl import simulate_cross
-    >>> probs = founder_probs(simulate_cross("do", n=10, n_markers=40, n_chromosomes=2).cross)
+    >>> from genestats.qtl import simulate
+    >>> probs = founder_probs(simulate("do", n=10, n_markers=40, n_chromosomes=2).cross)
     >>> probs["1"].shape, probs.founder_shares("1").shape
     ((10, 36, 20), (10, 8, 20))
     """

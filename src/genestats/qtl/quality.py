@@ -75,8 +75,8 @@ def find_flipped_markers(
 
     Examples
     --------
-    >>> from genestats.qtl import simulate_cross
-    >>> cross = flip_markers(simulate_cross(n=100, n_markers=300).cross, ["m2_030", "m2_031"])
+    >>> from genestats.qtl import simulate
+    >>> cross = flip_markers(simulate(n=100, n_markers=300).cross, ["m2_030", "m2_031"])
     >>> find_flipped_markers(cross).markers
     ['m2_030', 'm2_031']
     """
@@ -152,8 +152,8 @@ def estimate_error_rate(cross: Cross, *, map_function: str = "haldane") -> Error
     on the map. Repair flipped markers first. A call that the design rules out, such as a
     heterozygous one in an inbred line, counts as an error.
 
-    >>> from genestats.qtl import simulate_cross
-    >>> round(estimate_error_rate(simulate_cross(error_rate=0.02).cross).estimate, 2)
+    >>> from genestats.qtl import simulate
+    >>> round(estimate_error_rate(simulate(error_rate=0.02).cross).estimate, 2)
     0.02
     """
     from scipy.optimize import minimize_scalar

@@ -41,8 +41,8 @@ def kinship(probs: Probabilities, *, loco: bool = False) -> Any:
 
     Examples
     --------
-    >>> from genestats.qtl import founder_probs, simulate_cross
-    >>> probs = founder_probs(simulate_cross(n=20, n_markers=60, n_chromosomes=3).cross)
+    >>> from genestats.qtl import founder_probs, simulate
+    >>> probs = founder_probs(simulate(n=20, n_markers=60, n_chromosomes=3).cross)
     >>> kinship(probs).shape, list(kinship(probs, loco=True))
     ((20, 20), ['1', '2', '3'])
     """

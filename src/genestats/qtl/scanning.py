@@ -115,8 +115,8 @@ def scan(
 
     Examples
     --------
-    >>> from genestats.qtl import founder_probs, simulate_cross
-    >>> simulated = simulate_cross("f2", n=200, n_markers=50)
+    >>> from genestats.qtl import founder_probs, simulate
+    >>> simulated = simulate("f2", n=200, n_markers=50)
     >>> noise = np.random.default_rng(0).normal(size=200)
     >>> trait = simulated.genetic_value("m2_004", [0, 2]) + noise
     >>> scan(founder_probs(simulated.cross), trait).lod["trait"].idxmax()

@@ -50,7 +50,7 @@ class SimulatedCross(Result):
         return pd.Series(value, self.cross.ids, name="trait")
 
 
-def simulate_cross(
+def simulate(
     design: str = "risib8",
     *,
     n: int = 200,
@@ -68,7 +68,7 @@ def simulate_cross(
     X. Sexes, funnels and generations (8 to 12) are random. The design "general" has eight founders
     and a switch rate of 0.04 per cM.
 
-    >>> simulate_cross("riself8", n=50, n_markers=100).cross
+    >>> simulate("riself8", n=50, n_markers=100).cross
     Cross (riself8): 50 individuals, 8 founders, 100 markers, 5 chromosomes, 0 traits
     """
     plan, rng = get_design(design), np.random.default_rng(rng)

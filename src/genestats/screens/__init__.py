@@ -11,7 +11,6 @@ from genestats.screens.quality import ReplicateQC, replicate_qc
 from genestats.screens.simulation import SimulatedScreen, simulate
 from genestats.screens.swaps import SwappedGuides, find_swapped_guides
 from genestats.screens.timecourse import (
-    TIME_COURSE_ROLES,
     GuideGrowth,
     TimeCourse,
     guide_growth,
@@ -19,7 +18,6 @@ from genestats.screens.timecourse import (
 )
 
 __all__ = [
-    "TIME_COURSE_ROLES",
     "GCAdjustment",
     "GeneRanking",
     "GrowthDecomposition",

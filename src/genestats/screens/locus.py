@@ -30,22 +30,6 @@ class GrowthParts(Estimate[pd.Series]):
     covariance: pd.DataFrame
     n: int
 
-    def part(self, term: str) -> Estimate[float]:
-        """Return one term as an estimate of its own."""
-        if term not in self.estimate.index:
-            raise InputError(
-                f"There is no term '{term}'; the terms are {list(self.estimate.index)}."
-            )
-        return Estimate(
-            estimate=float(self.estimate[term]),
-            se=float(self.se[term]),
-            df=float(self.df[term]),
-            method=self.method,
-            scale=self.scale,
-            units=self.units,
-            findings=self.findings,
-        )
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class GrowthDecomposition(GrowthParts):

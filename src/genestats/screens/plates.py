@@ -153,7 +153,7 @@ def isoform_effects(
     --------
     >>> overlap, efficiency = np.random.default_rng(0).random((2, 12))
     >>> growth = (-0.05 * overlap - 0.3 * (1 - overlap)) * efficiency
-    >>> round(isoform_effects(growth, overlap, efficiency).part("transcript").estimate, 3)
+    >>> round(isoform_effects(growth, overlap, efficiency).term("transcript").estimate, 3)
     -0.05
     """
     check_choice(method, ("gls", "ols"), "method")

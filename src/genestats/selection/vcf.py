@@ -12,10 +12,10 @@ import pandas as pd
 from genestats.core.atomic import PathLike
 from genestats.core.checks import Array, check_choice, check_integer, counted, listing
 from genestats.core.errors import FileFormatError, InputError
-from genestats.core.extras import require
 from genestats.core.findings import Finding, Findings, notice
+from genestats.genetics.genotype_files import open_vcf
 from genestats.io import Role, Table, read_table
-from genestats.io.text import existing_file, open_bytes
+from genestats.io.text import existing_file
 from genestats.selection._dates import check_time_column, generations_of
 from genestats.selection._layouts import RATE_ROLES, SAMPLE_ROLES
 from genestats.selection.series import CHUNK_SIZE, TimeSeries, side_by_side, with_last_findings
@@ -77,7 +77,7 @@ def stream_vcf(
     """
     check_choice(calls, ("auto", "genotypes", "pseudo_haploid", "reads"), "calls")
     path, chunk_size = existing_file(path), check_integer(chunk_size, "chunk_size")
-    reader, tally = _open(path), Counter[str]()
+    reader, tally = open_vcf(path), Counter[str]()
     dated, findings = _dated_samples(reader.samples, samples, columns, years_per_generation, path)
     if "pool_chromosomes" in dated and calls != "reads":
         raise InputError("pool_chromosomes describes pools of reads: set calls='reads'.")
@@ -126,20 +126,6 @@ def read_vcf(
             path, samples, calls=calls, years_per_generation=years_per_generation, columns=columns
         )
     )
-
-
-def _open(path: Path) -> Any:
-    with open_bytes(path) as handle:
-        if not handle.read(16).startswith((b"##fileformat=VCF", b"BCF")):
-            raise FileFormatError(f"{path} is not a VCF or BCF file.")
-    cyvcf2 = require("cyvcf2", f"Reading {path.name}")
-    try:
-        reader = cyvcf2.VCF(str(path.resolve()))  # an absolute path is never taken for a URL
-        if reader.samples:
-            return reader
-    except Exception as error:  # cyvcf2 raises a bare Exception on a bad header
-        raise FileFormatError(f"{path} has a damaged header: {error}") from None
-    raise FileFormatError(f"{path} lists sites but no samples: use the file with genotypes.")
 
 
 def _dated_samples(

@@ -1,5 +1,7 @@
 """Ancestry fraction and time since a pulse, for each parent of one admixed person."""
 
+from dataclasses import replace
+
 from genestats import admixture
 from genestats.solvers.case import Case, Conclusion
 from genestats.solvers.inputs.admixture_pulse import read_person
@@ -41,8 +43,9 @@ def solve(study: Study, *, ancestry: str = "A", inversion_prior: float = 0.8) ->
     parents = fit.estimate.xs(fraction, level="term").sort_values(kind="stable").index
     estimates = {}
     for number, key in enumerate(parents, start=1):
-        estimates[f"parent{number}_{ancestry}_fraction"] = fit.term((*key, fraction))
-        estimates[f"parent{number}_t"] = fit.term((*key, "t"))
+        share, time = fit.term((*key, fraction)), fit.term((*key, "t"))
+        estimates[f"parent{number}_{ancestry}_fraction"] = replace(share, scale="fraction")
+        estimates[f"parent{number}_t"] = replace(time, scale="generations")
     switches = fit.groups["switches"][parents].tolist()
     study.decide(
         "Fractions and times",

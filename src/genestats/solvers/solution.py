@@ -78,7 +78,8 @@ class Solution(Result):
         """The method, then each decision with the findings that changed or question the data."""
         sentences = [self.method]
         for decision in self.decisions:
-            notable = [f for f in decision.findings if f.doubtful or f.action != "nothing"]
+            acted = [f for f in decision.findings if f.doubtful or f.action != "nothing"]
+            notable = [f for f in acted if f.evidence.get("basis") != "synonym"]
             sentences += [decision.summary, *(finding.message for finding in notable)]
         return " ".join(dict.fromkeys(filter(None, [*sentences, self.caution])))
 

@@ -86,7 +86,8 @@ def _log1p(values: Array) -> None:
 def _largest(values: Array, weight: Array) -> float:
     bits = 0  # non-negative floats sort as their bits do, and an integer maximum vectorises
     for i in range(len(values)):
-        bits = max(bits, np.float64(abs(values[i]) if weight[i] > 0 else 0.0).view(np.int64))
+        size = np.float64(abs(values[i]) if weight[i] > 0 else 0.0)
+        bits = max(bits, int(size.view(np.int64)))
     return np.int64(bits).view(np.float64)
 
 

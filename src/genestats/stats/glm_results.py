@@ -71,16 +71,7 @@ class GLMFit(Estimate[pd.Series]):
 
     def contrast(self, weights: Mapping[str, float]) -> Estimate[float]:
         """Return a weighted sum of terms, with its standard error."""
-        vector = pd.Series({weights: 1.0} if isinstance(weights, str) else weights, dtype=float)
-        terms = self._known(list(vector.index))
-        return Estimate(
-            estimate=float(vector @ self.estimate[terms]),
-            se=float(np.sqrt(vector @ self.covariance.loc[terms, terms] @ vector)),
-            df=self.df,
-            method=self.method,
-            scale=self.scale,
-            findings=self.findings,
-        )
+        return weighted_sum(self, self.covariance, weights)
 
     def wald_test(self, terms: Sequence[str] | str) -> HypothesisTest:
         """Test that all these terms are zero: chi-square, or F where the fit uses Student's t."""
@@ -219,6 +210,25 @@ class GLMBatch(Result):
 
     def _df_column(self) -> Array | None:
         return None if self.df is None else self.df.to_numpy()[:, None]
+
+
+def weighted_sum(
+    fit: Estimate[pd.Series], covariance: pd.DataFrame, weights: Mapping[Any, float]
+) -> Estimate[float]:
+    """Return a weighted sum of a fit's terms, with its standard error."""
+    if not isinstance(weights, Mapping | pd.Series):
+        raise InputError("weights must be {term: weight}; for one term, use term().")
+    terms, pairs = list(fit.estimate.index), dict(weights)
+    at = [terms.index(check_choice(term, terms, "The term")) for term in pairs]
+    vector = as_floats(list(pairs.values()), "weights")
+    return Estimate(
+        estimate=float(vector @ fit.estimate.iloc[at]),
+        se=float(np.sqrt(vector @ covariance.to_numpy()[np.ix_(at, at)] @ vector)),
+        df=fit.df,
+        method=fit.method,
+        scale=fit.scale,
+        findings=fit.findings,
+    )
 
 
 def score_parts(fit: GLMFit, candidates: Array) -> tuple[Array, Array, Array]:

@@ -1,6 +1,6 @@
 """Means, totals and generalised linear models under a sampling design."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +21,7 @@ from genestats.core.results import Estimate
 from genestats.stats._survey_calibration import cell_labels
 from genestats.stats.design import resolve_design
 from genestats.stats.glm import fit_glm, fit_glm_batch
+from genestats.stats.glm_results import weighted_sum
 from genestats.stats.survey_designs import SurveyDesign, survey_design, two_phase_design
 from genestats.stats.survey_weights import SamplingWeights, sampling_weights
 
@@ -58,20 +59,9 @@ class SurveyFit(Estimate[pd.Series]):
     n: int
     status: str = "ok"
 
-    def contrast(self, weights: Any) -> Estimate[float]:
-        """Return one term, or a weighted sum given as ``{term: weight}``, with its error."""
-        weights = weights if isinstance(weights, dict) else {weights: 1.0}
-        terms = list(self.estimate.index)
-        at = [terms.index(check_choice(term, terms, "The term")) for term in weights]
-        vector = as_floats(list(weights.values()), "weights")
-        return Estimate(
-            estimate=float(vector @ self.estimate.iloc[at]),
-            se=float(np.sqrt(vector @ self.covariance.to_numpy()[np.ix_(at, at)] @ vector)),
-            df=self.df,
-            method=self.method,
-            scale=self.scale,
-            findings=self.findings,
-        )
+    def contrast(self, weights: Mapping[Any, float]) -> Estimate[float]:
+        """Return a weighted sum of terms, with its standard error."""
+        return weighted_sum(self, self.covariance, weights)
 
 
 def survey_mean(

@@ -48,12 +48,6 @@ class DosageAssociation(Estimate[pd.Series]):
     se_fixed_dosage: pd.Series
     n: int
 
-    def variant(self, name: str) -> Estimate[float]:
-        """Return the estimate for one variant."""
-        check_choice(name, self.estimate.index, "The variant")
-        labels = {key: getattr(self, key) for key in ("df", "method", "scale", "units", "findings")}
-        return Estimate(estimate=float(self.estimate[name]), se=float(self.se[name]), **labels)
-
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class DosageScan(Result):
@@ -129,7 +123,7 @@ def associate(
     ...     tags, segment=cohort["measured_segment"], outer=cohort["measured_outer"],
     ...     ancestry=cohort["ancestry"],
     ... )
-    >>> trait = associate(fit, cohort, outcome="trait", covariates="ancestry").variant("segment")
+    >>> trait = associate(fit, cohort, outcome="trait", covariates="ancestry").term("segment")
     >>> trait.conf_int().lower < 0.5 < trait.conf_int().upper
     True
     """

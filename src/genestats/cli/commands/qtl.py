@@ -51,9 +51,9 @@ def scan(
     map_function: Annotated[
         str, typer.Option(help="haldane, kosambi, carter-falconer or morgan.")
     ] = "haldane",
-    step: Annotated[float | None, typer.Option(help="Pseudomarker spacing in cM.")] = None,
+    step_cm: Annotated[float | None, typer.Option(help="Pseudomarker spacing in cM.")] = None,
     repair: Annotated[bool, typer.Option(help="Recode markers with flipped alleles.")] = False,
-    permutations: Annotated[int, typer.Option(min=1, help="For the threshold.")] = 1000,
+    n_permutations: Annotated[int, typer.Option(min=1, help="For the threshold.")] = 1000,
     strata: Annotated[str | None, typer.Option(help="A column to permute within.")] = None,
     threshold: Annotated[
         float | None, typer.Option(help="A fixed LOD, in place of the 5% one by permutation.")
@@ -82,8 +82,8 @@ def scan(
 ) -> None:
     """Scan the genome for QTL, and list the peaks."""
     check_choice(kinship, ("loco", "overall", "none"), "--kinship")
-    if threshold is not None and (strata or permutations != 1000):
-        raise InputError("--threshold takes the place of --permutations and --strata: give one.")
+    if threshold is not None and (strata or n_permutations != 1000):
+        raise InputError("--threshold takes the place of --n-permutations and --strata: give one.")
     tables: dict[str, Any] = {"design": design, "founders": founders, "phenotypes": phenotypes}
     tables |= {"sex": sex, "cross_info": cross_info, "switch_rate": switch_rate}
     tables |= {"codes": parse_pairs(code, "--code") or None, "columns": parse_pairs(column) or None}
@@ -102,7 +102,7 @@ def scan(
         message = "Flipped markers can move a peak and change its founder: --repair recodes them."
         gs.core.notice("flips_not_repaired", message, doubtful=True)
     probs = gs.qtl.founder_probs(
-        cross, error_rate=error_rate, map_function=map_function, step_cm=step, lazy=low_memory
+        cross, error_rate=error_rate, map_function=map_function, step_cm=step_cm, lazy=low_memory
     )
     related = None if kinship == "none" else gs.qtl.kinship(probs, loco=kinship == "loco")
     options = {"kinship": related, "model": model}
@@ -115,7 +115,7 @@ def scan(
                 traits,
                 covariates=covariates,
                 strata=groups,
-                n_permutations=permutations,
+                n_permutations=n_permutations,
                 rng=seed,
                 **options,
             )

@@ -122,7 +122,7 @@ def _whitener(draw: _Draw, background: Array, used: Array) -> Array:
     """Return the matrix that whitens the lines in use, at the REML heritability."""
     from scipy.optimize import minimize_scalar
 
-    shares = np.hstack(background[:, used])
+    shares = np.hstack(list(background[:, used]))
     values, vectors = np.linalg.eigh(shares @ shares.T / _MARKERS)
     data = vectors.T @ np.column_stack([np.ones(len(draw.y)), draw.batch, draw.y])[used]
 
@@ -140,7 +140,7 @@ def _whitener(draw: _Draw, background: Array, used: Array) -> Array:
 def _peak(draw: _Draw, probs: Array, whitener: Array) -> tuple[float, int, float]:
     """Return the best marker's position, its highest founder and its LOD."""
     y, batch = whitener @ draw.y, whitener @ draw.batch
-    states = np.split(whitener @ np.hstack(probs), _MARKERS, axis=1)
+    states = np.split(whitener @ np.hstack(list(probs)), _MARKERS, axis=1)
     fits = [np.linalg.lstsq(np.column_stack([block, batch]), y)[:2] for block in states]
     rss = np.array([fit[1].sum() or np.inf for fit in fits])
     null = np.linalg.lstsq(np.column_stack([whitener.sum(axis=1), batch]), y)[1].sum()
@@ -158,7 +158,7 @@ def _files(draw: _Draw, alleles: Array, rng: np.random.Generator) -> dict[str, o
 
     label = pick(rng, "F{}", "F{}", "founder_F{}", "founder{}", "allele_F{}")
     founders = pd.DataFrame(
-        np.vstack(alleles), columns=[label.format(n + 1) for n in range(_FOUNDERS)]
+        np.vstack(list(alleles)), columns=[label.format(n + 1) for n in range(_FOUNDERS)]
     )
     founders.insert(0, "marker_id", names)
     if rng.random() < 0.35:
@@ -180,7 +180,7 @@ def _files(draw: _Draw, alleles: Array, rng: np.random.Generator) -> dict[str, o
         rng.permutation(len(ids)),
         rng.permutation(len(names)) if named else markers.index,
     )
-    arrays = np.vstack(draw.calls).T[np.ix_(rows, columns)], ids[rows], names[columns]
+    arrays = np.vstack(list(draw.calls)).T[np.ix_(rows, columns)], ids[rows], names[columns]
     phenotypes = pd.DataFrame({"sample_id": ids, "y": draw.y, "batch": draw.batch})
     return {
         "markers.tsv.gz": markers,

@@ -1,0 +1,47 @@
+"""Files written by earlier releases, in tests/stored/, still open whole. Never rewrite them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import genestats as gs
+from genestats.core.batch import run_scan
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_solution_version_1(tmp_path):
+    solution = gs.solvers.Solution.read_json(STORED / "solution-1.json")
+    stored = json.loads((STORED / "solution-1.json").read_text())
+    assert solution.to_dict() == stored
+    gs.report.write_report(solution, tmp_path / "report.html")
+    assert "Under other analyses" in (tmp_path / "report.html").read_text()
+
+
+def test_summary_statistics_version_1():
+    stats = gs.genetics.read_sumstats(STORED / "sumstats-1.tsv")
+    assert (stats.scale, stats.build, stats.traits) == ("log rate", "GRCh38", ["a", "b"])
+    assert stats.table["neg_log10_pvalue"].round().tolist() == [545, 1]
+    assert stats.table["effect_allele"].tolist() == ["A", "C"]
+
+
+def test_ld_version_1():
+    ld = gs.genetics.read_ld(STORED / "ld-1.npz")
+    assert ld.r[0, 1] == -0.5 and ld.variants["effect_allele"].tolist() == ["A", "C"]
+
+
+def test_checkpoint_version_1_resumes_without_recomputing(tmp_path):
+    pytest.importorskip("pyarrow")
+    folder = shutil.copytree(STORED / "checkpoint-1", tmp_path / "parts")
+    shared = {"values": np.arange(3.0), "labels": pd.Series(["x", "y"]), "option": 0.5}
+    table = run_scan(lambda *_: pytest.fail("recomputed"), [1, 2], shared, checkpoint=folder)
+    assert table["value"].tolist() == [10, 20]
+
+
+def test_simulated_case_version_1():
+    solution = gs.solve("wf-selection", STORED / "simulation-1")
+    assert gs.solvers.grade(solution, STORED / "simulation-1" / "eval_config.json").passed
