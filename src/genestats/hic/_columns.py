@@ -21,7 +21,8 @@ from genestats.io.text import open_bytes, open_text
 _NUMBER = re.compile(r"\d[\d., \u00a0\u202f]*(e\+?\d+)?", re.IGNORECASE)
 
 
-def _is_count(values: pd.Series) -> bool:
+def like_counts(values: pd.Series) -> bool:
+    """Say whether values are whole, varied and skewed, as contact counts are."""
     whole = ((values >= 0) & (values % 1 == 0)).all()
     return bool(whole and values.nunique() > 10 and values.skew() > 1.5)
 
@@ -81,7 +82,7 @@ CONTACT_ROLES = (
         "number",
         "counts n_contacts contacts contact_count raw_count observed obs reads n_reads n_pairs "
         "read_pairs n value interactions frequency",
-        content=_is_count,
+        content=like_counts,
     ),
 )
 

@@ -12,7 +12,7 @@ from genestats.core.checks import Array, check_size, check_unique, counted, list
 from genestats.core.errors import ColumnError, InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.genetics.chromosomes import chromosome_order
-from genestats.hic._columns import BIN_ROLES, CONTACT_ROLES, bin_labels, read_columns
+from genestats.hic._columns import BIN_ROLES, CONTACT_ROLES, bin_labels, like_counts, read_columns
 from genestats.hic._pixels import Pixels
 from genestats.hic._replicates import has_replicate_mark
 from genestats.hic.locate import BEDPE, anchor_rows, chromosomes, describe_bins
@@ -208,6 +208,15 @@ def _by_replicate(
     if numeric != ["count"]:
         message = f"{table.source}: read the counts from {listing(counts, 12)}."
         findings.append(notice("count_columns", message, "inferred", columns=list(counts)))
+    unused = [column for column in _numeric_columns(frame) if column not in counts] if wide else []
+    if unused := [
+        column for column in unused if like_counts(pd.to_numeric(frame[column], "coerce").dropna())
+    ]:
+        message = (
+            f"{table.source}: left out {listing(unused)}, which look like counts. If they are "
+            "replicates, name them like the others."
+        )
+        findings.append(notice("unused_counts", message, "dropped", doubtful=True, columns=unused))
     if not keys:
         return (counts if len(counts) > 1 else {name: counts[numeric[0]]}), None, findings
     groups = dict(iter(counts[numeric[0]].groupby([frame[key] for key in keys])))

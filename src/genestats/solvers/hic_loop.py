@@ -1,9 +1,12 @@
 """Loop strength in cases and controls, against a background that is free of artefacts."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from genestats import hic
-from genestats.core import EstimationError
+from genestats.core import EstimationError, notice
+from genestats.core.checks import listing
 from genestats.core.plotting import forest
 from genestats.solvers.case import Case, Conclusion
 from genestats.solvers.inputs.hic_loop import read_inputs
@@ -74,7 +77,15 @@ def solve(
     )
 
     delta = result.compare(case, control)
-    rows = result.to_frame().set_index("condition").loc[[delta.case, delta.control]]
+    rows = result.to_frame().set_index("condition")
+    if len(others := rows.index.difference([delta.case, delta.control])):
+        message = (
+            f"The replicates of {listing(others)} are in neither condition: check their names."
+        )
+        delta = replace(
+            delta, findings=delta.findings + [notice("unused_replicates", message, doubtful=True)]
+        )
+    rows = rows.loc[[delta.case, delta.control]]
     if not np.isfinite(rows["estimate"]).all():
         raise EstimationError("The target has a count of zero, so no log ratio: set pseudocount.")
     estimates = {

@@ -9,6 +9,7 @@ from genestats.carrier.evidence import ROLES, TARGET_ROLES
 from genestats.core import InputError
 from genestats.core.checks import listing
 from genestats.io import Role
+from genestats.solvers.inputs.expected import expect
 from genestats.solvers.study import Study
 
 ANCESTRY = Role("ancestry", "text", ["partner_ancestry", "population", "pop", "ethnicity"])
@@ -31,6 +32,13 @@ TESTED = "completed?|tested|done|resulted|yes|true|1"
 def read_evidence(study: Study) -> carrier.Evidence:
     """Return the assay's measurements."""
     targets = study.table("target_metadata", *TARGET_ROLES)
+    expect(
+        study,
+        "assay_observations",
+        [role for role in ROLES if role.name in ("phase_set", "segmental_dup_score")],
+        phase_set="founder haplotypes cannot be recognised",
+        segmental_dup_score="signals from the pseudogene count as deletions",
+    )
     return study.read("assay_observations", partial(carrier.read_evidence, targets=targets), ROLES)
 
 
@@ -57,6 +65,8 @@ def read_partners(
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return every partner, with a call if tested, and the columns that define their cells."""
     partners = _roster(study, calls, ancestries, "partner_roster", *CELLS, STATUS)
+    unweighted = {role.name: "tested partners are not weighted by it" for role in CELLS[1:]}
+    expect(study, "partner_roster", CELLS, **unweighted)
     status = partners.get("status", pd.Series(dtype=object)).dropna().astype(str)
     if (done := status.str.fullmatch(TESTED, case=False)).any():
         partners["call"] = partners["call"][done.index[done]]

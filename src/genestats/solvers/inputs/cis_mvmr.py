@@ -12,6 +12,7 @@ from genestats.genetics.dialect_table import SUMSTATS_ROLES
 from genestats.genetics.ld_files import LD_ROLES
 from genestats.io import Role
 from genestats.io.roles import name_key, words
+from genestats.solvers.inputs.expected import expect
 from genestats.solvers.study import Study
 
 BATCH = Role(
@@ -46,7 +47,10 @@ def read_phase(
 def read_disease(study: Study) -> genetics.SummaryStats:
     """Read the disease's statistics, which are log odds."""
     reader = partial(genetics.read_sumstats, scale="log odds")
-    return study.read("disease_association", reader, SUMSTATS_ROLES)
+    disease = study.read("disease_association", reader, SUMSTATS_ROLES)
+    if "se_from_pvalue" in disease.findings:
+        expect(study, "disease_association", SUMSTATS_ROLES, se="p-values stand in for it")
+    return disease
 
 
 def read_ld(study: Study) -> genetics.LDMatrix:

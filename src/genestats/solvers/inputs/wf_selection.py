@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from genestats import selection
@@ -11,8 +12,9 @@ from genestats.core import InputError
 from genestats.core.checks import listing
 from genestats.io import Role, Table
 from genestats.io.roles import name_key, words
-from genestats.selection._layouts import COUNT_ROLES
+from genestats.selection._layouts import COUNT_ROLES, RATE_ROLES
 from genestats.selection.times import SCHEDULE_ROLES
+from genestats.solvers.inputs.expected import expect
 from genestats.solvers.study import Study
 
 
@@ -56,6 +58,8 @@ def read_loci(study: Study, loci: Sequence[str]) -> dict[str, selection.TimeSeri
         own = f"locus_{locus}_timeseries"
         stem = "timeseries" if study.has("timeseries") and not study.has(own) else own
         data = study.read(stem, selection.read_counts, COUNT_ROLES)
+        if not np.any(data.error_rate):
+            expect(study, stem, RATE_ROLES, error_rate="the reads are taken as free of errors")
         if data.n_loci > 1 or stem != own:
             data = data.select(next((v for v in data.variants.index if _names(v, locus)), locus))
         found[locus] = replace(data, variants=site.assign(variant_id=f"locus {locus}"))
