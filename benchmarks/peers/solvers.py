@@ -16,6 +16,8 @@ DEPENDENCIES = (
 
 
 def seconds(*arguments, repeats=3, **environment):
+    # Without cached bytecode the imports take three times as long, which flatters the ratio.
+    environment["PYTHONDONTWRITEBYTECODE"] = ""
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
