@@ -44,7 +44,7 @@ def main():
     setting = "200 cells in 4 clusters; 10% ambient"
     rows = [accuracy(setting, method, *np.array(values).T) for method, values in results.items()]
     notes = """Shares vary from cell to cell, and the library's is their mean. The cluster estimate
-    rests on 12 markers here. The mixture's interval takes its profiles and prior as known."""
+    rests on 12 markers here. The mixture's interval takes its profiles as known."""
     publish("calibration", "ambient", rows, notes)
 
 

@@ -66,7 +66,7 @@ def test_marker_estimate(pbmc, expected, scalars, level):
         *pbmc, genes, clusters="cluster" if level == "clusters" else None
     )
     assert (use == expected("pbmc4k.soupx_cells")[f"ig_nonexpressing_{level}"].astype(bool)).all()
-    fit = ambient.contamination_from_markers(*pbmc, genes, use=use, exact_profile=True)
+    fit = ambient.contamination_from_markers(*pbmc, genes, use=use, poisson_only=True)
     assert fit.estimate.item() == pytest.approx(theirs["rho"], rel=1e-8)
     assert_allclose(fit.conf_int().iloc[0], [theirs["low"], theirs["high"]], rtol=1e-4)
 

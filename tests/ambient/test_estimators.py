@@ -37,7 +37,7 @@ def capped(counts, weights, amount):
 def test_subtraction_matches_its_twin(seed, share):
     data = ambient.simulate(n_cells=8, n_genes=40, n_clusters=2, n_empty=20, mean_umis=60, rng=seed)
     profile = ambient.estimate_profile(data.empty)
-    counts, soup = data.cells.to_frame().to_numpy(), profile.fractions.iloc[0].to_numpy()
+    counts, soup = data.cells.to_frame().to_numpy(copy=True), profile.fractions.iloc[0].to_numpy()
     amounts = share * counts.sum(axis=1)
     alone = counts - [
         capped(row, soup, amount) for row, amount in zip(counts, amounts, strict=True)
@@ -149,3 +149,35 @@ def test_bad_input_has_its_own_message(data, profile):
         ambient.contamination_from_mixture(data.cells, np.zeros(400))
     with pytest.raises(EstimationError, match="No gene marks"):
         ambient.contamination_from_clusters(data.cells, profile, pd.Series(np.zeros(400)))
+
+
+def test_marker_interval_allows_for_the_cells_left_out():
+    rng = np.random.default_rng(0)
+    genes, use = ["marker", "other"], np.arange(200) < 50
+    profile = ambient.AmbientProfile(counts=pd.Series([5e8, 5e8], genes))
+    covered = {False: 0, True: 0}
+    for _ in range(100):
+        share = rng.beta(2, 18, 200)
+        marker = rng.poisson(share * 2000)
+        table = {"barcode": [f"c{n}" for n in range(200)], "marker": marker, "other": 4000 - marker}
+        cells = ambient.read_counts(pd.DataFrame(table))
+        for poisson_only in covered:
+            fit = ambient.contamination_from_markers(
+                cells, profile, ["marker"], use=use, poisson_only=poisson_only
+            )
+            lower, upper = fit.conf_int().iloc[0]
+            covered[poisson_only] += lower < share.mean() < upper
+    assert 88 <= covered[False] <= 99
+    assert covered[True] < 40
+
+
+def test_mixture_intervals_cover_although_the_fitted_prior_is_narrow():
+    covered = []
+    for seed in range(20):
+        data = ambient.simulate(n_cells=200, n_genes=240, mean_umis=600, rng=5000 + seed)
+        profile = ambient.estimate_profile(data.empty)
+        bounds = ambient.contamination_from_mixture(
+            data.cells, "cluster", profile=profile
+        ).conf_int()
+        covered.append(data.contamination.between(bounds["lower"], bounds["upper"]).mean())
+    assert 0.93 < np.mean(covered) < 0.97

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,18 +25,18 @@ _IMPLAUSIBLE_SHARE = 0.5
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class _PoissonShare(Contamination):
-    """A count over its expectation: Poisson likelihood limits, widened by the profile's error."""
+    """A count over its expectation: Poisson likelihood limits, widened by the other errors."""
 
     _expected: pd.Series
-    _profile_se: pd.Series
+    _further_se: pd.Series
 
     def _bounds(self, level: float) -> tuple[Any, Any]:
         observed, drop = self.estimate * self._expected, critical_value(level) ** 2 / 2
         argument = -np.exp(-1 - drop / observed.clip(lower=1e-2))
         lower, upper = (-observed * special.lambertw(argument, k).to_numpy().real for k in (0, -1))
-        shared = critical_value(level) * self._profile_se
+        further = critical_value(level) * self._further_se
         below, above = (
-            np.hypot(limit / self._expected - self.estimate, shared)
+            np.hypot(limit / self._expected - self.estimate, further)
             for limit in (lower, upper.where(observed > 0, drop))
         )
         return (self.estimate - below).clip(lower=0), self.estimate + above
@@ -77,12 +78,13 @@ def contamination_from_markers(
     *,
     by: Any = "library",
     use: Any = None,
-    exact_profile: bool = False,
+    poisson_only: bool = False,
 ) -> Contamination:
     """Estimate contamination from genes that the chosen cells do not express.
 
     Those genes' counts are Poisson with mean ``share * total UMIs * ambient fraction``. The
-    interval is the likelihood's, widened by the counting error of the empty droplets.
+    interval is the likelihood's, widened by the counting error of the empty droplets and, since
+    shares vary from cell to cell, by the error of letting the cells used stand for the rest.
 
     Parameters
     ----------
@@ -96,8 +98,8 @@ def contamination_from_markers(
     use
         A mask of the cells that truly lack the markers, as from `find_non_expressing`. By default
         all.
-    exact_profile
-        Leave out the error of the ambient profile, as SoupX does.
+    poisson_only
+        Do not widen the interval, as SoupX does not.
     """
     markers = [markers] if isinstance(markers, str) else list(dict.fromkeys(markers))
     observed, expected = _marker_counts(cells, profile, markers)
@@ -124,8 +126,10 @@ def contamination_from_markers(
     by_library = np.zeros((len(names), len(profile.counts)))
     np.add.at(by_library, (codes, library), expected.sum(axis=1) * used)
     relative = np.linalg.norm(by_library * profile.relative_error(markers).to_numpy(), axis=1)
-    own_se = np.sqrt(counts.clip(lower=1)) / exposure
-    profile_se = counts / exposure * relative / exposure * (not exact_profile)
+    profile_se = counts / exposure * relative / exposure * (not poisson_only)
+    subset_se = _subset_se(observed.sum(axis=1), expected.sum(axis=1), codes, used)
+    subset_se *= not poisson_only
+    own_se = np.hypot(np.sqrt(counts.clip(lower=1)) / exposure, subset_se)
     return _PoissonShare(
         estimate=counts / exposure,
         se=np.hypot(own_se, profile_se),
@@ -136,8 +140,18 @@ def contamination_from_markers(
         findings=cells.findings + profile.findings + _doubts(alone),
         _own_se=own_se,
         _expected=exposure,
-        _profile_se=profile_se,
+        _further_se=np.hypot(profile_se, subset_se),
     )
+
+
+def _subset_se(observed: Array, expected: Array, codes: Array, used: Array) -> Array:
+    """Return the error, in each unit, of taking the used cells' mean share for that of all."""
+    total = partial(np.bincount, codes)
+    observed, exposure = observed * used, expected * used
+    residual = observed - (total(observed) / total(exposure))[codes] * exposure
+    share_variance = total(residual**2 - observed).clip(min=0) / total(exposure**2)
+    weight_change = exposure / total(exposure)[codes] - expected / total(expected)[codes]
+    return np.sqrt(share_variance * total(weight_change**2))
 
 
 def _marker_counts(

@@ -98,7 +98,8 @@ def contamination_from_mixture(
     squares = np.divide(data**2, counts.data, out=np.zeros(len(data)), where=counts.data > 0)
     squares = sparse.csr_array((squares, counts.indices, counts.indptr), counts.shape).sum(axis=1)
     spread = theta * (1 - theta)
-    information = (squares - 2 * theta * kept + theta**2 * depth) / spread**2 + (a + b) / spread
+    information = (squares - 2 * theta * kept + theta**2 * depth) / spread**2
+    se = _shrunken_se(theta, information, (a + b) / spread)
     findings = cells.findings + (profile.findings if profile else ())
     if change >= tolerance:
         message = f"The mixture still moved by {change:.2g} after {iteration} iterations."
@@ -110,7 +111,7 @@ def contamination_from_mixture(
     barcodes = cells.cells.index
     return MixtureFit(
         estimate=pd.Series(share, barcodes),
-        se=pd.Series(1 / np.sqrt(information), barcodes),
+        se=pd.Series(se, barcodes),
         method="per-cell mixture",
         unit=barcodes.to_series(),
         corrected=replace(cells, counts=own, corrected=True, findings=findings + [removed]),
@@ -119,6 +120,18 @@ def contamination_from_mixture(
         status="ok" if change < tolerance else "not_converged",
         findings=findings,
     )
+
+
+def _shrunken_se(theta: Array, information: Array, precision: Array) -> Array:
+    """Return the error of shares shrunk by a prior of this `precision`.
+
+    The prior is fitted to shares that it has already shrunk, so it is too narrow. The true
+    variance between cells is the one that would leave the spread seen after shrinking.
+    """
+    total = information + precision
+    noise, kept = np.mean(information / total**2), np.mean((information / total) ** 2)
+    between = np.maximum((theta.var() - noise) / max(kept, _PSEUDOCOUNT), 1 / precision)
+    return np.sqrt(information + precision**2 * between) / total
 
 
 class _Model:
