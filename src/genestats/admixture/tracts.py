@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,26 +15,21 @@ from genestats.core.results import Result
 from genestats.genetics.chromosomes import chromosome_order
 from genestats.genetics.maps import CHROM
 from genestats.io import Role
+from genestats.io.roles import optional_role
 
 KEYS = ["sample", "haplotype", "chrom"]
 QUALITY = ["posterior", "low_complexity"]
 TOUCHING_CM = 1e-3
 NOT_AUTOSOMES = ("X", "Y", "XY", "MT", "Z", "W")
-
-
-def _named(name: str, kind: Any, *synonyms: str, **options: Any) -> Role:
-    return Role(name, kind, synonyms, required=False, **options)
-
-
 ROLES = (
     CHROM,
     Role("ancestry", "text", ["anc", "label", "call", "population", "pop", "state"], missing=True),
-    _named("sample", "text", "sample_id", "individual", "person", "iid", "ind", "subject"),
-    _named("haplotype", "text", "hap", "haplo", "phase", "copy", "homolog", "parent"),
+    optional_role("sample", "text", "sample_id individual person iid ind subject"),
+    optional_role("haplotype", "text", "hap haplo phase copy homolog parent"),
     Role("start", "number", ["begin", "from", "left"]),
     Role("end", "number", ["stop", "to", "right"]),
-    _named("posterior", "number", "confidence", "prob", "probability", "post", missing=True),
-    _named("low_complexity", "number", "low_complexity_frac", "repeat_fraction", missing=True),
+    optional_role("posterior", "number", "confidence prob probability post", missing=True),
+    optional_role("low_complexity", "number", "low_complexity_frac repeat_fraction", missing=True),
 )
 
 

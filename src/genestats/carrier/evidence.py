@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from genestats.core.errors import ColumnError, InputError
 from genestats.core.findings import Finding, notice
 from genestats.core.results import Result
 from genestats.io import Role, Table, read_table
-from genestats.io.roles import Kind, name_key
+from genestats.io.roles import name_key, optional_role
 
 MEASURES = {"sequence": "vaf", "haplotype": "vaf", "deletion": "log2_ratio"}
 LOSS = -0.4
@@ -44,21 +45,18 @@ def _names_lots(column: pd.Series) -> bool:
     return pd.Series(column.unique()).str.contains("lot|batch|kit|run", case=False).all()
 
 
-def _optional(name: str, kind: Kind, *synonyms: str) -> Role:
-    return Role(name, kind, synonyms, required=False, missing=True)
-
-
+_optional = partial(optional_role, missing=True)
 ROLES = (
     Role("sample_id", "text", _SAMPLE, content=_names_samples),
     Role("target_id", "text", _TARGET),
     Role("lot", "text", _LOT, content=_names_lots, required=False),
-    _optional("vaf", "fraction", "allele_fraction", "variant_allele_fraction", "alt_fraction"),
-    _optional("alt_reads", "count", "alt_count", "alt_depth"),
-    _optional("depth", "number", "dp", "read_depth", "total_reads"),
-    _optional("log2_ratio", "number", "log2", "log2r", "log2_copy_ratio", "log_ratio"),
-    _optional("split_reads", "count", "split_read_count", "junction_reads"),
-    _optional("segmental_dup_score", "number", "segdup", "segdup_score", "paralog_score"),
-    _optional("phase_set", "text", "ps", "phase_block", "phase_id"),
+    _optional("vaf", "fraction", "allele_fraction variant_allele_fraction alt_fraction"),
+    _optional("alt_reads", "count", "alt_count alt_depth"),
+    _optional("depth", "number", "dp read_depth total_reads"),
+    _optional("log2_ratio", "number", "log2 log2r log2_copy_ratio log_ratio"),
+    _optional("split_reads", "count", "split_read_count junction_reads"),
+    _optional("segmental_dup_score", "number", "segdup segdup_score paralog_score"),
+    _optional("phase_set", "text", "ps phase_block phase_id"),
 )
 TARGET_ROLES = (
     Role("target_id", "id", _TARGET, content=_numbered_names),

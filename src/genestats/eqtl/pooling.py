@@ -112,15 +112,17 @@ class Pseudobulk(Result):
         """Draw a gene's expression against a donor variable, such as genotype."""
         ax, counts = axes(ax), self.counts[check_choice(gene, self.counts.columns, "gene")]
         x = by.set_axis(by.index.astype(str)).reindex(self.donors).to_numpy(float)
+        apart = 0.0
         if len(levels := np.unique(x)) <= 5:
+            apart = 0.0 if self._load is None else 0.1
             ax.set_xticks(levels)
             x = x + np.random.default_rng(0).uniform(-0.06, 0.06, len(x))
         native = (counts - self.ambient([gene])[gene]) / self.native_depth
         if self._load is not None:
-            ax.scatter(x, 1e4 * counts / self.depth, s=16, color=GREY, label="raw")
+            ax.scatter(x - apart, 1e4 * counts / self.depth, s=16, color=GREY, label="raw")
             ax.scatter([], [], s=16, color=BLUE, label="less ambient")
             ax.legend(frameon=False)
-        ax.scatter(x, 1e4 * native, s=16, color=BLUE)
+        ax.scatter(x + apart, 1e4 * native, s=16, color=BLUE)
         ax.set(xlabel=literal(by.name or ""), ylabel=f"{literal(gene)} per 10,000 UMIs")
         return ax
 

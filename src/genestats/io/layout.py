@@ -28,6 +28,17 @@ def split_rows(text: str, separator: str) -> Iterable[Row]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
+def split_file(text: str, separator: str, source: object) -> list[Row]:
+    """Split a whole file into rows, without a spreadsheet's ``sep=`` line, and check its quotes."""
+    try:
+        rows = list(split_rows(re.sub(r'\A"?sep=."?\n', "\n", text), separator))
+    except csv.Error as error:
+        raise FileFormatError(f"{source} has an unclosed quote ({error}): close it.") from None
+    if text.count('"') % 2 and any("\n" in cell for row in rows for cell in row):
+        raise FileFormatError(f"{source} has an unclosed quote, which hides rows: close it.")
+    return rows
+
+
 def find_separator(text: str) -> str:
     """Return the separator that splits the first rows most evenly."""
     sample = text[: 1 << 20]

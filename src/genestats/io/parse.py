@@ -3,7 +3,6 @@
 A regular file goes to pandas' C parser. Anything else is split into cells and tidied first.
 """
 
-import csv
 import io
 import re
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genestats.core.errors import FileFormatError, InputError
+from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
 from genestats.io import layout
 from genestats.io.numbers import UNDERFLOW, find_decimal, parse_numbers, standard_form
@@ -57,12 +56,7 @@ def parse_file(path: Path, *, header: bool, decimal: str | None, sheet: str | No
     if header and decimal != ",":
         parsed = _from_regular_text(text, separator, path.name)
     if parsed is None:
-        try:
-            rows = list(layout.split_rows(re.sub(r'\A"?sep=."?\n', "\n", text), separator))
-        except csv.Error as error:
-            raise FileFormatError(f"{path} has an unclosed quote ({error}): close it.") from None
-        if text.count('"') % 2 and any("\n" in cell for row in rows for cell in row):
-            raise FileFormatError(f"{path} has an unclosed quote, which hides rows: close it.")
+        rows = layout.split_file(text, separator, path)
         if "'" in text:
             rows = [[unguard(cell) for cell in row] for row in rows]
         parsed = _from_rows(rows, separator, path.name, header, decimal)

@@ -1,6 +1,5 @@
 """Labelled tables: reading them as text, and finding their ids by content."""
 
-import csv
 import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
@@ -39,16 +38,7 @@ def parse_cells(
                 rf"\A(?:{re.escape(opening)}.*\n)+", lambda m: "\n" * m[0].count("\n"), text
             )
         separator = layout.find_separator(text)
-        try:
-            rows = list(layout.split_rows(re.sub(r'\A"?sep=."?\n', "\n", text), separator))
-        except csv.Error as error:
-            raise FileFormatError(f"{source} has an unclosed quote ({error}): close it.") from None
-        if (
-            '"' in text
-            and any("\n" in cell for row in rows for cell in row)
-            and text.count('"') % 2
-        ):
-            raise FileFormatError(f"{source} has an unclosed quote, which hides rows: close it.")
+        rows = layout.split_file(text, separator, source)
         rows = [row for row in rows if row] if len(rows) > 1 and not rows[0] else rows
     names, body, findings = layout.tidy_rows(rows, str(source), header=True)
     if not body:

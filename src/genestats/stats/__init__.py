@@ -15,6 +15,7 @@ from genestats.stats.misclassification import (
 from genestats.stats.mixed import Decomposition, LMMFit, decompose_kinship, fit_lmm
 from genestats.stats.multiple_testing import acat, qvalues
 from genestats.stats.robust import RobustFit, fit_robust
+from genestats.stats.sampled import SampledEstimate
 from genestats.stats.survey import (
     SamplingWeights,
     SurveyDesign,
@@ -39,6 +40,7 @@ __all__ = [
     "LMMFit",
     "Prevalence",
     "RobustFit",
+    "SampledEstimate",
     "SamplingWeights",
     "SurveyDesign",
     "SurveyFit",
