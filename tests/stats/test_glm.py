@@ -130,7 +130,7 @@ def test_wald_score_and_likelihood_ratio_tests():
     score = reduced.score_test(x[:, 1:])
     assert np.isnan(score.pvalue[0])
     assert score.pvalue[1] == pytest.approx(
-        theirs.score_test(exog_extra=x[:, 2:]).pvalue.item(), rel=1e-5
+        theirs.score_test(exog_extra=x[:, 2:])[1].item(), rel=1e-5
     )
     ratio = stats.likelihood_ratio_test(full, reduced)
     assert (ratio.df, ratio.statistic) == (1, pytest.approx(2 * (full.loglik - theirs.llf)))
