@@ -68,3 +68,10 @@ def test_anndata_prefers_the_counts_layer(tmp_path):
 def test_bad_counts(table, message):
     with pytest.raises(InputError, match=message):
         ambient.read_counts(table)
+
+
+@pytest.mark.parametrize("header", ["barcode,total_umi,HBB", "gene,x,y"])
+def test_a_table_without_rows_is_refused(tmp_path, header):
+    (tmp_path / "cells.csv").write_text(header + "\n")
+    with pytest.raises(FileFormatError, match="cells.csv has a header but no rows"):
+        ambient.read_counts(tmp_path / "cells.csv")

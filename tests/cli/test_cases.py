@@ -90,6 +90,7 @@ def test_the_audit_keeps_users_text_as_text(cli, folder, tmp_path):
 def test_demo_solves_every_case_and_links_its_report(cli, tmp_path):
     run = cli("demo", "--output", tmp_path)
     assert run.status == 0 and "10 of 10 passed" in run.out
+    assert "simulated look-alikes" in (tmp_path / "index.html").read_text()
     for name in gs.solvers.cases():
         assert f'href="./{name}/report.html"' in (tmp_path / "index.html").read_text()
         assert (tmp_path / name / "report.html").exists()

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from genestats import ambient, eqtl, stats
-from genestats.core import InputError
+from genestats.core import FileFormatError, InputError
 from genestats.eqtl.files import read_covariates
 from genestats.genetics import Genotypes
 
@@ -116,3 +116,9 @@ def test_files(tmp_path):
     (tmp_path / "columns.csv").write_text("id,1,01\nage,30,40\n")
     for name in ("rows.csv", "columns.csv"):
         assert read_covariates(tmp_path / name, bulk.donors)["age"].to_dict() == {"1": 30, "01": 40}
+
+
+def test_expression_without_genes_is_refused(tmp_path):
+    (tmp_path / "x.bed").write_text("#chr\tstart\tend\tgene_id\tD1\tD2\n")
+    with pytest.raises(FileFormatError, match="x.bed has a header but no genes"):
+        eqtl.read_expression(tmp_path / "x.bed")

@@ -84,6 +84,8 @@ def _from_table(
     if isinstance(source, pd.DataFrame) and source.index.dtype.kind == "O":
         source = source.rename_axis(source.index.name or "barcode")
     table = read_table(source)
+    if not len(table.frame):
+        raise FileFormatError(f"{table.source} has a header but no rows.")
     first = table.frame.columns[0]
     if name_key(first) in _GENE_HEADERS:
         by_cell = {name: table.numbers(name) for name in table.frame.columns[1:]}

@@ -135,8 +135,11 @@ def demo(
                 solution.write_json(folder / "solution.json")
                 gs.report.write_report(solution, folder / "report.html")
                 pages.append((solution, f"{name}/report.html", verdict["result"] == "pass"))
-    gs.report.write_index(pages, output / "index.html")
-    _print_verdicts(verdicts, f"These are simulated look-alikes. Reports: {output / 'index.html'}")
+    note = "These are simulated look-alikes."
+    gs.report.write_index(
+        pages, output / "index.html", note=f"{note} For research, not clinical advice."
+    )
+    _print_verdicts(verdicts, f"{note} Reports: {output / 'index.html'}")
 
 
 def _solve_and_grade(folder: Path, *, audit: bool) -> dict[str, Any]:
@@ -148,7 +151,9 @@ def _solve_and_grade(folder: Path, *, audit: bool) -> dict[str, Any]:
         verdict = gs.solvers.grade(solution, config)
         result = "pass" if verdict.passed else "FAIL"
         rows = [(k, r["answer"], r["truth"]) for k, r in verdict.fields.iterrows()]
-        details = [f"{key} = {_short(got)} (truth {_short(truth)})" for key, got, truth in rows]
+        details = [
+            f"{key} = {_short(got)} (expected {_short(wanted)})" for key, got, wanted in rows
+        ]
         details += verdict.problems
     except GenestatsError as error:
         result, details = "ERROR", [str(error)]

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from genestats.core.checks import check_unique, listing
-from genestats.core.errors import ColumnError
+from genestats.core.errors import ColumnError, FileFormatError
 from genestats.core.findings import notice
 from genestats.eqtl.pooling import Pseudobulk
 from genestats.io import Role, read_table
@@ -40,6 +40,8 @@ def read_expression(
         The counts, and the genes' positions for `scan_cis`.
     """
     table = read_table(source).bind(*_BED_ROLES)
+    if not len(table.frame):
+        raise FileFormatError(f"{table.source} has a header but no genes.")
     frame = table.frame.set_index("gene")
     donors = [column for column in frame.columns if column not in _ANNOTATIONS]
     if not donors:

@@ -21,9 +21,14 @@ def write_report(solution: Solution, path: PathLike) -> None:
     write_text(path, _render("report.html", plots=plots, **solution.to_dict()))
 
 
-def write_index(reports: Iterable[tuple[Solution, str, bool]], path: PathLike) -> None:
-    """Write a page of links, from each solution, its report's relative path, and if it passed."""
-    write_text(path, _render("index.html", reports=list(reports)))
+def write_index(
+    reports: Iterable[tuple[Solution, str, bool]], path: PathLike, *, note: str = ""
+) -> None:
+    """Write a page of links, from each solution, its report's relative path, and if it passed.
+
+    The `note` stands above the table, to say what the data are.
+    """
+    write_text(path, _render("index.html", reports=list(reports), note=note))
 
 
 def _render(template: str, **values: Any) -> str:
