@@ -23,9 +23,14 @@ def test_ivw(measure, n_variants):
 
 
 @pytest.mark.parametrize("n_variants", [300, pytest.param(3000, marks=pytest.mark.large)])
-@pytest.mark.parametrize("estimator", [mr.pc_gmm, mr.max_likelihood, mr.confidence_sets])
+@pytest.mark.parametrize("estimator", [mr.pc_gmm, mr.max_likelihood])
 def test_weak_instrument_methods(measure, estimator, n_variants):
     assert measure(afresh(estimator), region(n_variants)).estimate["x1"] > 0.2
+
+
+@pytest.mark.parametrize("n_variants", [100, pytest.param(1000, marks=pytest.mark.large)])
+def test_confidence_sets(measure, n_variants):
+    assert measure(afresh(mr.confidence_sets), region(n_variants)).estimate["x1"] > 0.2
 
 
 @pytest.mark.parametrize("n_variants", [500, pytest.param(5000, marks=pytest.mark.large)])
