@@ -59,9 +59,9 @@ def two_pulses(seed):
     tracts = admixture.simulate(
         10, t=12, fractions=SHARES, second_pulse=("A", 3, 0.1), lengths_cm=SHORT_GENOME, rng=seed
     )
-    fit = admixture.fit_two_pulses(tracts, source="A", n_bootstrap=0)
+    fit = admixture.fit_two_pulses(tracts, source="A")
     return {
-        "two pulses": (fit.estimate["t"],),
+        "two pulses": (fit.estimate["t"], *fit.conf_int().loc["t"]),
         "naive: one pulse": (admixture.fit(tracts, n_bootstrap=0).estimate["t"],),
     }
 
