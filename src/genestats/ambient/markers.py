@@ -99,7 +99,7 @@ def contamination_from_markers(
         A mask of the cells that truly lack the markers, as from `find_non_expressing`. By default
         all.
     poisson_only
-        Do not widen the interval, as SoupX does not.
+        Give the Poisson interval alone, as SoupX does.
     """
     markers = [markers] if isinstance(markers, str) else list(dict.fromkeys(markers))
     observed, expected = _marker_counts(cells, profile, markers)
