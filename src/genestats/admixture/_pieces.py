@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from genestats.admixture.tracts import KEYS, codes, starts_of
+from genestats.core.batch import spans
 from genestats.core.checks import Array
 
 _ALWAYS_CLOSED = 0.05
@@ -163,9 +164,9 @@ def resample(rng: np.random.Generator, by_unit: Array, n: int) -> Array:
     units, flat = len(by_unit), by_unit.reshape(len(by_unit), -1)
     used, totals = flat.any(axis=0), np.zeros((n, flat.shape[1]))
     flat, block = flat[:, used], max(2**20 // units, 1)
-    for at in range(0, n, block):
-        rows = min(block, n - at)
+    for span in spans(n, block):
+        rows = span.stop - span.start
         picks = rng.integers(units, size=(rows, units)) + units * np.arange(rows)[:, None]
         weights = np.bincount(picks.ravel(), minlength=rows * units).reshape(rows, units)
-        totals[at : at + rows, used] = weights.astype(float) @ flat
+        totals[span, used] = weights.astype(float) @ flat
     return totals.reshape(n, *by_unit.shape[1:])

@@ -11,7 +11,7 @@ import pandas as pd
 from genestats.core.errors import FileFormatError
 from genestats.io import Table, read_table
 from genestats.io.layout import find_separator
-from genestats.io.text import open_bytes, open_text, read_text
+from genestats.io.text import is_zip, open_text, read_text
 
 _BED_NAME = re.compile(r"(.+?)(?:_anc)?[_.-](?:hap|h)?([AB012])(?:[_.][a-z]+)*", re.IGNORECASE)
 _BED_COLUMNS = ["chrom", "start_bp", "end_bp", "ancestry", "start_cm", "end_cm"]
@@ -20,9 +20,8 @@ _CODE = re.compile(r"([^\s,;<>=\"]+)=(\d+)")
 
 def find_format(path: Path) -> str:
     """Return "flare", "rfmix", "bed" or "table"."""
-    with open_bytes(path) as handle:
-        if handle.read(2) == b"PK":
-            return "table"
+    if is_zip(path):
+        return "table"
     with open_text(path) as handle:
         head = handle.read(1 << 14)
     if "##fileformat=VCF" in head:

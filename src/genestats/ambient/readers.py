@@ -17,6 +17,7 @@ from genestats.core.extras import require
 from genestats.core.findings import Findings, notice
 from genestats.io import Role, read_table
 from genestats.io.roles import name_key
+from genestats.io.table import require_rows
 from genestats.io.text import existing_file, open_bytes, read_text
 
 ROLES = (
@@ -84,8 +85,7 @@ def _from_table(
     if isinstance(source, pd.DataFrame) and source.index.dtype.kind == "O":
         source = source.rename_axis(source.index.name or "barcode")
     table = read_table(source)
-    if not len(table.frame):
-        raise FileFormatError(f"{table.source} has a header but no rows.")
+    require_rows(table)
     first = table.frame.columns[0]
     if name_key(first) in _GENE_HEADERS:
         by_cell = {name: table.numbers(name) for name in table.frame.columns[1:]}

@@ -104,9 +104,3 @@ def no_table(source: str, records: Iterable[Mapping[str, list[str]]]) -> FileFor
 def truncated(source: str, lacking: str) -> FileFormatError:
     """Describe a file that stops early."""
     return FileFormatError(f"{source} is truncated: it ends before {lacking}. Download it again.")
-
-
-def encoding_findings(source: str, encoding: str) -> list[Finding]:
-    """Report an encoding other than Unicode."""
-    message = f"{source} is not UTF-8; read it as {encoding}."
-    return [] if encoding.startswith("utf") else [notice("encoding", message, "converted")]

@@ -21,7 +21,7 @@ from genestats.expression.soft import Entity, read_entities
 from genestats.genetics.symbols import GeneAliases, restore_date_symbols
 from genestats.io import Role, Table, read_table
 from genestats.io.roles import find_column
-from genestats.io.text import open_text
+from genestats.io.text import encoding_findings, open_text
 
 _PROBE = Role("probe", "text", ["id", "id_ref", "probe_id", "probe_set_id"], missing=True)
 _SYMBOL_COLUMNS = ("gene_symbol", "symbol", "hgnc_symbol", "ilmn_gene", "gene_assignment")
@@ -118,7 +118,7 @@ def _soft_table(path: PathLike, platform: str | None) -> tuple[Table, str | None
     blanks = [""] * len(names)
     rows = [(geo_text.split_cells(line) + blanks)[: len(names)] for line in lines]
     frame = pd.DataFrame([row for row in rows if row != names], columns=names, dtype=object)
-    findings = Findings(geo_text.encoding_findings(source, found[name].encoding))
+    findings = Findings(encoding_findings(source, found[name].encoding))
     return Table(frame=frame.where(frame != ""), source=source, findings=findings), name
 
 

@@ -13,7 +13,7 @@ from genestats.core.findings import Finding, Findings, notice
 from genestats.expression import geo_text
 from genestats.expression.characteristics import Fields, sample_tables
 from genestats.expression.cohort import Cohort
-from genestats.io.text import decode, open_bytes
+from genestats.io.text import decode, encoding_findings, open_bytes
 
 _RECORD = re.compile(r'\n+(?= *"?!(?:series|sample)_)', re.IGNORECASE)
 _KEY = re.compile(r' *"?!(series|sample)_([^\t,;"\n]*)"? *([\t,;]?)', re.IGNORECASE)
@@ -61,7 +61,7 @@ def read_series_matrix(path: PathLike, *, metadata_only: bool = False) -> Cohort
         metadata=series,
         name=series.get("geo_accession", [source])[0],
         platform=platforms[0] if len(platforms) == 1 else None,
-        findings=Findings(geo_text.encoding_findings(source, encoding) + findings),
+        findings=Findings(encoding_findings(source, encoding) + findings),
     )
 
 

@@ -13,7 +13,7 @@ from genestats.core.findings import Finding, Findings, notice
 from genestats.expression import geo_text
 from genestats.expression.characteristics import Fields, sample_tables
 from genestats.expression.cohort import Cohort
-from genestats.io.text import open_text
+from genestats.io.text import encoding_findings, open_text
 
 
 @dataclass
@@ -64,7 +64,7 @@ def read_soft(
     samples: dict[str, dict[str, list[str]]] = {}
     tables, findings = [], []
     for entity in read_entities(path):
-        findings += geo_text.encoding_findings(source, entity.encoding)
+        findings += encoding_findings(source, entity.encoding)
         if entity.kind in ("series", "dataset"):
             name, series = entity.name, series | entity.fields
         elif entity.kind == "sample":

@@ -17,6 +17,7 @@ from genestats.genetics.map_units import CM_PER_UNIT, find_unit, named_unit
 from genestats.io import Role, Table, read_table
 from genestats.io.numbers import standard_form
 from genestats.io.roles import find_column, words
+from genestats.io.table import require_rows
 
 __all__ = ["GeneticMap", "read_genetic_map"]
 
@@ -113,8 +114,7 @@ def read_genetic_map(
     """
     check_choice(unit, (None, *CM_PER_UNIT), "unit")
     table, chosen = _read(source), dict(columns or {})
-    if table.frame.empty:
-        raise FileFormatError(f"{table.source} has a header but no rows.")
+    require_rows(table)
     if chrom is not None:
         if table.bind(replace(CHROM, required=False)).frame.get("chrom") is not None:
             raise InputError(f"{table.source} names its chromosomes: leave out chrom=.")

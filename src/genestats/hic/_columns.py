@@ -16,7 +16,7 @@ from genestats.hic._replicates import has_replicate_mark, names_two_arms
 from genestats.io import Role, Table, read_table
 from genestats.io.numbers import standard_form
 from genestats.io.roles import optional_role
-from genestats.io.text import open_bytes, open_text
+from genestats.io.text import is_zip, open_text
 
 _NUMBER = re.compile(r"\d[\d., \u00a0\u202f]*(e\+?\d+)?", re.IGNORECASE)
 
@@ -119,9 +119,8 @@ def read_columns(source: Any, *layouts: Sequence[str]) -> Table:
 
 def _has_header(path: Any) -> bool:
     """Say whether a line of names precedes the first that has numbers where BED or BEDPE do."""
-    with open_bytes(path) as handle:
-        if handle.read(2) == b"PK":
-            return True
+    if is_zip(path):
+        return True
     with open_text(path) as handle:
         lines = [line.strip().replace('"', "") for line in islice(handle, 50)]
     widest = 0

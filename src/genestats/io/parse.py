@@ -6,7 +6,7 @@ A regular file goes to pandas' C parser. Anything else is split into cells and t
 import io
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -20,7 +20,7 @@ from genestats.core.findings import Findings, notice
 from genestats.io import layout
 from genestats.io.numbers import UNDERFLOW, find_decimal, parse_numbers, standard_form
 from genestats.io.roles import words
-from genestats.io.text import decode, open_bytes
+from genestats.io.text import decode, encoding_findings, open_bytes
 from genestats.io.workbook import read_sheet
 from genestats.io.write import unguard
 
@@ -60,10 +60,7 @@ def parse_file(path: Path, *, header: bool, decimal: str | None, sheet: str | No
         if "'" in text:
             rows = [[unguard(cell) for cell in row] for row in rows]
         parsed = _from_rows(rows, separator, path.name, header, decimal)
-    if encoding.startswith("utf"):
-        return parsed
-    finding = notice("encoding", f"{path.name} is not UTF-8; read it as {encoding}.", "converted")
-    return Parsed(parsed.frame, parsed.decimal, parsed.written, parsed.findings + [finding])
+    return replace(parsed, findings=parsed.findings + encoding_findings(path.name, encoding))
 
 
 def _from_regular_text(text: str, separator: str, source: str) -> Parsed | None:

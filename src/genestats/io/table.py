@@ -10,7 +10,7 @@ import pandas as pd
 
 from genestats.core.atomic import PathLike
 from genestats.core.checks import check_choice, check_columns, check_unique
-from genestats.core.errors import InputError
+from genestats.core.errors import FileFormatError, InputError
 from genestats.core.results import Result
 from genestats.io.numbers import MISSING, neg_log10, parse_numbers
 from genestats.io.parse import parse_file
@@ -178,3 +178,9 @@ def read_table(
         _decimal=parsed.decimal,
         _written=parsed.written,
     )
+
+
+def require_rows(table: Table) -> None:
+    """Refuse a table that is only a header."""
+    if table.frame.empty:
+        raise FileFormatError(f"{table.source} has a header but no rows.")

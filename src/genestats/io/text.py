@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from genestats.core.atomic import PathLike
 from genestats.core.errors import FileFormatError
+from genestats.core.findings import Finding, notice
 
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
 _MARKS = {codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
@@ -46,6 +47,12 @@ def open_bytes(path: PathLike) -> Iterator[IO[bytes]]:
         raise FileFormatError(f"Cannot read {path}: {error.strerror or error}.") from None
 
 
+def is_zip(path: PathLike) -> bool:
+    """Say whether a file is a zip archive, as a workbook is."""
+    with open_bytes(path) as handle:
+        return handle.read(2) == b"PK"
+
+
 def decode(data: bytes, source: object) -> tuple[str, str]:
     """Return the text, with newlines for line ends, and the name of its encoding."""
     encoding = _wide_encoding(data) or "utf-8-sig"
@@ -63,6 +70,12 @@ def decode(data: bytes, source: object) -> tuple[str, str]:
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     return text.lstrip("\ufeff"), encoding.removesuffix("-sig")
+
+
+def encoding_findings(source: str, encoding: str) -> list[Finding]:
+    """Report an encoding other than Unicode."""
+    message = f"{source} is not UTF-8; read it as {encoding}."
+    return [] if encoding.startswith("utf") else [notice("encoding", message, "converted")]
 
 
 def read_text(path: PathLike) -> str:

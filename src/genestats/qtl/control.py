@@ -17,7 +17,7 @@ from genestats.core.checks import check_size, check_unique, listing
 from genestats.core.errors import FileFormatError
 from genestats.core.findings import Finding, Findings
 from genestats.io import Table
-from genestats.io.text import decode, existing_file, open_bytes
+from genestats.io.text import decode, existing_file, is_zip, open_bytes
 from genestats.qtl._tables import named_like_id, parse_cells, typed
 from genestats.qtl.build import make_cross
 from genestats.qtl.cross import Cross
@@ -48,7 +48,7 @@ def read_cross(path: PathLike, *, map_unit: str | None = None) -> Cross:
         As in `make_cross`.
     """
     path = existing_file(path)
-    files = _Files(*(_open_archive(path) if _is_archive(path) else _open_folder(path)))
+    files = _Files(*(_open_archive(path) if is_zip(path) else _open_folder(path)))
     design = files.text("crosstype", required=True)
     plan = get_design(design)
     meanings = _TWO_HOMOZYGOTES if design in ("riself", "risib", "dh") else _CODES
@@ -193,11 +193,6 @@ def _recoded(files: _Files, key: str, covariates: pd.DataFrame | None) -> pd.Dat
         cells = covariates[names]
     codes = {name: value for name, value in entry.items() if name not in ("file", "covar")}
     return cells.map(lambda cell: codes.get(cell, cell))
-
-
-def _is_archive(path: Path) -> bool:
-    with open_bytes(path) as handle:
-        return handle.read(2) == b"PK"
 
 
 def _open_folder(path: Path) -> tuple[str, Reader]:

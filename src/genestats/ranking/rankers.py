@@ -12,6 +12,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from genestats.core.checks import Array, as_fractions, check_integer
 from genestats.core.errors import EstimationError, InputError
 from genestats.ranking._ranker import (
+    STUDY_COLUMNS,
     Ranker,
     check_setting,
     column_list,
@@ -21,7 +22,7 @@ from genestats.ranking._ranker import (
     top,
 )
 
-_NOT_DESCRIPTIONS = {"screen", "split", "author", "source_id", "study", "publication", "pubmed_id"}
+_NOT_DESCRIPTIONS = {"screen", "split", "author", *STUDY_COLUMNS}
 _RATE_FLOOR = 0.002
 _CANDIDATES = 400
 

@@ -16,6 +16,7 @@ from genestats.core.results import Result
 from genestats.genetics.symbols import restore_date_symbols
 from genestats.io import Role, Table, read_table
 from genestats.io.roles import find_column
+from genestats.io.table import require_rows
 from genestats.ranking import _screen
 
 SCREEN = Role("screen", "text", ["screen_id", "dataset_name", "assay", "assay_id"], required=False)
@@ -129,8 +130,7 @@ def read_relevance(
     [1.0, 0.0, 0.0, 0.0]
     """
     table, chosen = read_table(source), dict(columns or {})
-    if table.frame.empty:
-        raise FileFormatError(f"{table.source} has a header but no rows.")
+    require_rows(table)
     check_choice(strongest, (None, *_ENDS), "strongest")
     scored: dict[str, str] = {role: chosen.pop(role) for role in ("score", "hit") if role in chosen}
     if first := find_column(table.frame, "SCORE.1"):

@@ -10,12 +10,13 @@ import pandas as pd
 
 from genestats.core.atomic import PathLike
 from genestats.core.checks import as_counts, as_positive, counted, listing
-from genestats.core.errors import ColumnError, FileFormatError, InputError
+from genestats.core.errors import ColumnError, InputError
 from genestats.core.findings import Finding, notice
 from genestats.core.plotting import BLUE, GREY, Axes, axes
 from genestats.core.results import Estimate, Result
 from genestats.io import Role, Table, read_table
 from genestats.io.roles import words
+from genestats.io.table import require_rows
 from genestats.screens.counts import GUIDE_NAMES
 
 _TIME_NAMES = ("day", "days", "timepoint", "time_point", "time_days", "t", "condition", "stage")
@@ -97,8 +98,7 @@ def read_time_course(
     {'1': {'a': 20.0, 'b': 95.0}}
     """
     table = read_table(source)
-    if table.frame.empty:
-        raise FileFormatError(f"{table.source} has a header but no rows.")
+    require_rows(table)
     timed = [name for name in table.frame if _split(name)[0] is not None]
     wide = len({_split(name)[0] for name in timed}) > 1 and "time" not in (columns or {})
     table = table.bind(*TIME_COURSE_ROLES[: 2 if wide else None], columns=columns)

@@ -9,10 +9,11 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from genestats.core.checks import Array, listing
-from genestats.core.errors import ColumnError, FileFormatError, InputError
+from genestats.core.errors import ColumnError, InputError
 from genestats.core.findings import Findings
 from genestats.io import Role, Table
 from genestats.io.roles import name_key, optional_role
+from genestats.io.table import require_rows
 from genestats.selection._dates import DATE_ROLES, check_time_column
 
 
@@ -69,8 +70,7 @@ class Piece(NamedTuple):
 
 def unpack(table: Table, columns: Mapping[str, str], total: int | None, rows_before: int) -> Piece:
     """Bind a table's roles, in whichever layout it has."""
-    if table.frame.empty:
-        raise FileFormatError(f"{table.source} has a header but no rows.")
+    require_rows(table)
     columns = _allele_columns(table.frame, columns) | dict(columns)
     if wide := _wide_columns(table, columns):
         keys = list(wide["count"])

@@ -17,6 +17,7 @@ from genestats.core.plain import to_plain
 from genestats.core.plotting import Axes
 from genestats.io import Role, Table, read_arrays, read_table
 from genestats.io.roles import find_column, name_key
+from genestats.io.table import require_rows
 from genestats.solvers.case import Case
 from genestats.solvers.solution import Decision
 
@@ -131,8 +132,7 @@ class Study:
     def table(self, stem: str, *roles: Role) -> pd.DataFrame:
         """Read a table, and name and check the column of each role. Other columns are kept."""
         table = self._folder.read(self.path(stem))
-        if table.frame.empty:
-            raise FileFormatError(f"{table.source} has a header but no rows.")
+        require_rows(table)
         chosen = self._folder.chosen_columns(stem, table, [role.name for role in roles])
         table = table.bind(*roles, columns=chosen)
         self._reading += table.findings

@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from genestats.core.batch import spans
 from genestats.core.checks import Array
 
 _PRECISION = 1e-7
@@ -47,9 +48,8 @@ class Profile:
     def minimise(self) -> Array:
         """Return each response's best heritability. The ends can win."""
         size = max(_VALUES_AT_ONCE // max(self._basis.size, len(self._values)), 1)
-        starts = range(0, len(self._residuals), size)
         pole = self.upper < 1 and not self._reml
-        parts = [partial(self, which=slice(start, start + size)) for start in starts]
+        parts = [partial(self, which=span) for span in spans(len(self._residuals), size)]
         return np.concatenate([_search(part, self.upper, pole=pole) for part in parts])
 
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 from genestats.core.atomic import PathLike
 from genestats.core.checks import listing
-from genestats.core.errors import ColumnError, FileFormatError
+from genestats.core.errors import ColumnError
 from genestats.io import Role, Table, read_table
+from genestats.io.table import require_rows
 from genestats.structural.gates import Flow, Gate, find_failures
 
 _METRICS = [
@@ -88,8 +89,7 @@ def find_unreliable_calls(
             f"{table.source} has none of the metrics {listing(ROLES, 10)}. "
             "Name one with --column mapq=NAME, or columns={'mapq': 'NAME'}."
         )
-    if table.frame.empty:
-        raise FileFormatError(f"{table.source} has a header but no rows.")
+    require_rows(table)
     frame = table.frame.set_axis(calls.index) if isinstance(calls, pd.DataFrame) else table.frame
     flow = find_failures(frame, gates, thresholds=thresholds, alpha=alpha)
     return replace(flow, findings=table.findings + flow.findings)

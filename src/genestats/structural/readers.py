@@ -7,12 +7,13 @@ import pandas as pd
 
 from genestats.core.atomic import PathLike
 from genestats.core.checks import check_unique, counted, listing
-from genestats.core.errors import ColumnError, FileFormatError
+from genestats.core.errors import ColumnError
 from genestats.core.findings import notice
 from genestats.core.results import Result
 from genestats.genetics.genotypes import as_dosages
 from genestats.io import Role, Table, read_table
 from genestats.io.roles import name_key
+from genestats.io.table import require_rows
 
 SAMPLE_NAMES = ["sample", "id", "iid", "subject_id", "participant_id", "individual_id", "person_id"]
 MARKER_NAMES = ["marker", "variant_id", "variant", "snp", "snp_id", "rsid", "tag", "tag_id"]
@@ -63,8 +64,7 @@ def read_tags(
             f"{table.source} needs a column of sample ids, one of marker ids, or both with a "
             f"dosage; it has {listing(frame.columns, 8)}. Name one with --column sample_id=NAME."
         )
-    if frame.empty:
-        raise FileFormatError(f"{table.source} has a header but no rows.")
+    require_rows(table)
     spelling = None if markers is None else {name_key(name): name for name in markers}
     check_unique(frame.set_index(keys).index, f"{table.source}: the rows' ids")
     if len(keys) == 2:

@@ -80,8 +80,7 @@ def read_patients(study: Study, gene: str, covariates: tuple[str, ...]) -> pd.Da
     baseline = [BASELINE.get(name, Role(name, "any", missing=True)) for name in covariates]
     registry = study.table("clinical_registry", PATIENT, *REGISTRY, *baseline)
     patients = registry.set_index("patient_id").sort_index()
-    patients = patients[[role.name for role in REGISTRY + baseline]].join(_assays(study, gene))
-    return patients
+    return patients[[role.name for role in REGISTRY + baseline]].join(_assays(study, gene))
 
 
 def read_alleles(
