@@ -76,7 +76,7 @@ def test_ids_stay_text_without_a_role(tmp_path):
     ("content", "message"),
     [
         ("", "is empty"),
-        (gzip.compress(CLEAN.encode())[:-12], "truncated"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "truncated"),
         (CLEAN[:-8], "row 4: 2 cells under 4 columns; the file may be cut off"),
         (CLEAN.replace("1.25", "1,25"), "row 3: 5 cells"),
         (CLEAN.replace("beta", "p"), "repeats the column 'p'"),
