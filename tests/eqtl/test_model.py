@@ -3,6 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from genestats import ambient, eqtl
 from genestats.core import EstimationError, GenestatsWarning, InputError
@@ -43,6 +45,21 @@ def test_flipping_the_allele_and_shuffling_donors(study):
     bulk, g = pooled(study, by="donor"), study.donors["g"]
     fit, flipped = eqtl.fit(bulk, "CXCL10", g), eqtl.fit(bulk, "CXCL10", (2 - g)[::-1])
     assert (flipped.estimate, flipped.se) == pytest.approx((-fit.estimate, fit.se))
+
+
+@given(seed=st.integers(0, 999), flip=st.booleans(), unit=st.floats(1e-3, 1e3))
+def test_allele_coding_row_order_and_units_do_not_matter(seed, flip, unit):
+    study = eqtl.simulate(n_donors=24, cells_per_donor=(10, 20), rng=seed)
+    rng, bulk, g = np.random.default_rng(seed), pooled(study), study.donors["g"]
+    age = pd.DataFrame({"age": rng.normal(50, 10, len(g))}, g.index)
+    fit = eqtl.fit(bulk, "CXCL10", g, covariates=age)
+    recoded = (2 - g if flip else g).sample(frac=1, random_state=rng)
+    again = eqtl.fit(
+        bulk, "CXCL10", recoded, covariates=unit * age.sample(frac=1, random_state=rng)
+    )
+    assert (again.estimate, again.se) == pytest.approx(
+        ((-1) ** flip * fit.estimate, fit.se), rel=1e-5
+    )
 
 
 def test_states_and_the_technical_group_are_recovered(study):
