@@ -10,6 +10,8 @@ import pytest
 
 import genestats as gs
 from genestats.core.batch import run_scan
+from genestats.core.parts import PartStore
+from tests.api.studies import POPULATION, Studies
 
 STORED = Path(__file__).parent / "stored"
 
@@ -45,3 +47,15 @@ def test_checkpoint_version_1_resumes_without_recomputing(tmp_path):
 def test_simulated_case_version_1():
     solution = gs.solve("wf-selection", STORED / "simulation-1")
     assert gs.solvers.grade(solution, STORED / "simulation-1" / "eval_config.json").passed
+
+
+def test_selection_checkpoint_version_1_resumes_and_is_left_as_it_was(tmp_path, monkeypatch):
+    pytest.importorskip("pyarrow")
+    folder = shutil.copytree(STORED / "selection-checkpoint-1", tmp_path / "parts")
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    loci = Studies(tmp_path).loci
+    fresh = gs.selection.scan(loci, **POPULATION)
+    monkeypatch.setattr(PartStore, "append", lambda *_: pytest.fail("recomputed"))
+    resumed = gs.selection.scan(loci, checkpoint=folder, **POPULATION)
+    pd.testing.assert_series_equal(resumed.estimate, fresh.estimate)
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before

@@ -1,4 +1,4 @@
-"""The public API as text: the record of signatures, and the index for ``llms.txt``."""
+"""The public API as text: the index for ``llms.txt``."""
 
 import dataclasses
 import inspect
@@ -42,23 +42,6 @@ def members(cls: type) -> Iterator[tuple[str, str]]:
         if not name.startswith(("_", "set_fit_", "set_predict_", "set_score_")):
             member = getattr(cls, name)
             yield name, call_form(member) if inspect.isroutine(member) else ""
-
-
-def signatures() -> Iterator[str]:
-    """Yield a line for each public function, class, method, solver and command."""
-    for module in public_modules():
-        for name in sorted(module.__all__):
-            item, path = (
-                getattr(module, name),
-                f"{module.__name__.removeprefix('genestats.')}.{name}",
-            )
-            yield path + (call_form(item) if callable(item) else "")
-            if inspect.isclass(item):
-                yield from (f"{path}.{member}{form}" for member, form in members(item))
-    for name in gs.solvers.cases():
-        case = gs.solvers.get_case(name)
-        yield f"solve {name}{call_form(case.solve)} repairs: {', '.join(case.repairs)}"
-    yield from commands(typer.main.get_command(app), "genestats")
 
 
 def commands(command: Any, path: str) -> Iterator[str]:

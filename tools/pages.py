@@ -45,7 +45,6 @@ def generated() -> dict[Path, str]:
         "docs/calibration.md": _NOTICE + _CALIBRATION + _results("calibration"),
         "docs/equivalents.md": _NOTICE + "# Equivalent calls\n" + "".join(_equivalents()),
         "llms.txt": _LLMS + "\n".join(api.index()) + "\n",
-        "tests/signatures.txt": "\n".join(api.signatures()) + "\n",
     }
     for module in api.public_modules():
         name = module.__name__

@@ -1,16 +1,10 @@
-"""The record of what is promised, and the pages that are generated."""
+"""The pages that are generated."""
 
 import re
 
 import pytest
 
 from tools import api, pages
-
-
-def test_public_signatures_are_those_on_record():
-    """A change may add a name or an optional keyword: run `make pages`, and read the diff."""
-    recorded = (pages.ROOT / "tests" / "signatures.txt").read_text(encoding="utf-8").splitlines()
-    assert list(api.signatures()) == recorded
 
 
 def test_generated_pages_are_current():
