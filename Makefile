@@ -28,7 +28,7 @@ bench: .venv/dev  ## Time the benchmarks, save the run and compare it with the l
 check: lint test docs  ## All of the above but the demo, with one untimed pass of the benchmarks
 	$(BIN)/pytest benchmarks -q -n auto --dist loadfile --benchmark-disable -m "not large"
 
-pages: .venv/dev  ## Rewrite the generated pages, llms.txt and the record of signatures
+pages: .venv/dev  ## Rewrite the generated pages and llms.txt
 	$(BIN)/python -m tools.pages
 
 .venv/base: pyproject.toml

@@ -32,9 +32,11 @@ nav:
       - solvers.md
       - own-solver.md
       - files.md
+      - findings.md
       - cluster.md
       - limits.md
       - equivalents.md
+      - upgrading.md
   - Guides:
       - guides/ambient.md
       - guides/eqtl.md

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from genestats import acmg
-from genestats.acmg.codes import DEFAULT_STRENGTH
+from genestats.acmg.data import DEFAULT_STRENGTH
 
 
 @pytest.mark.parametrize("n", [7_000, pytest.param(70_000, marks=pytest.mark.large)])

@@ -41,7 +41,7 @@ def members(cls: type) -> Iterator[tuple[str, str]]:
     for name in sorted({name for base in ours for name in vars(base)} - fields):
         if not name.startswith(("_", "set_fit_", "set_predict_", "set_score_")):
             member = getattr(cls, name)
-            yield name, call_form(member) if inspect.isroutine(member) else ""
+            yield name, call_form(member) if callable(member) else ""
 
 
 def commands(command: Any, path: str) -> Iterator[str]:

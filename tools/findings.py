@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import genestats as gs
 
-# Codes that the source takes from a table or builds from parts, by subpackage.
+ROOT = Path(gs.__file__).parent
+# Codes, or whole messages, that the source takes from a table or builds from parts.
 COMPOSED = {
     "acmg": {
         "conflicting_evidence": "There is evidence on both sides for some variants.",
@@ -31,6 +32,7 @@ COMPOSED = {
         "poor_overlap": "Many rows have little chance of one arm.",
         "rarely_assessed": "Many rows have little chance of being assessed.",
     },
+    "cli": {"t": "Says how the generations since admixture are counted."},
     "eqtl": {
         "confounded_group": "Donors form a technical group that is correlated with genotype.",
         "low_count": "Some genes are expressed in too few donors to be tested.",
@@ -75,10 +77,12 @@ COMPOSED = {
     },
     "ranking": {
         "degenerate_screen": "A screen has only equally relevant hits.",
+        "strongest_inferred": "Inferred which end of the scores is strong, from the hits.",
         "no_hits": "A screen has no hit.",
         "nothing_assayed": "A list has no assayed gene.",
     },
     "screens": {
+        "duplicate_rows": "Left out rows that repeat others.",
         "discordant_samples": "A sample correlates poorly with every replicate.",
         "genes_with_no_guides": "Some genes have no guide with reads.",
         "genes_with_one_guide": "Some genes rest on one guide.",
@@ -97,6 +101,7 @@ COMPOSED = {
         "undated_samples": "Left out samples without a date.",
         "zero_likelihood": "The data have no likelihood at any s.",
     },
+    "solvers": {"weak_peak": "The highest peak does not pass its threshold."},
     "stats": {
         "all_zero": "A response is zero everywhere.",
         "invalid": "A response has values that its family cannot produce.",
@@ -132,21 +137,30 @@ def entries() -> list[Entry]:
             text = _text(call.args[1], scope, call.lineno)
             text = re.sub(r"'?…'?( ?…)*", "…", text)
             entry = Entry(package, code.value, "no" if doubtful is None else warns, text)
-            found.setdefault(entry[:2], entry)
+            if text != "…":
+                found.setdefault(entry[:2], entry)
     for package, codes in COMPOSED.items():
+        source = " ".join(p.read_text(encoding="utf-8") for p in (ROOT / package).rglob("*.py"))
         for code, meaning in codes.items():
-            found.setdefault((package, code), Entry(package, code, "", meaning))
+            if _can_compose(code, source):
+                found.setdefault((package, code), Entry(package, code, "", meaning))
     return sorted(found.values())
 
 
 def notices() -> Iterator[tuple[str, ast.AST, ast.Call]]:
     """Yield each call of ``notice``, after its subpackage and the definition that holds it."""
-    root = Path(gs.__file__).parent
-    for path in sorted(root.rglob("*.py")):
+    for path in sorted(ROOT.rglob("*.py")):
         for scope in ast.parse(path.read_text(encoding="utf-8")).body:
             for node in ast.walk(scope):
                 if isinstance(node, ast.Call) and ast.unparse(node.func).split(".")[-1] == "notice":
-                    yield path.relative_to(root).parts[0], scope, node
+                    yield path.relative_to(ROOT).parts[0], scope, node
+
+
+def _can_compose(code: str, source: str) -> bool:
+    """Say whether the source has this code, whole or as an f-string with its variable part."""
+    templates = re.findall(r'notice\(\s*f"(\w*)\{\w+\}(\w*)"', source)
+    parts = [re.fullmatch(f"{start}(.+){end}", code) for start, end in templates]
+    return any(f'"{text}"' in source for text in [code, *(part[1] for part in parts if part)])
 
 
 def _text(node: ast.AST, scope: ast.AST, line: int) -> str:

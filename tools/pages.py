@@ -1,12 +1,14 @@
 """Rewrite the generated files: ``python -m tools.pages``. A test fails while one is stale."""
 
+import html
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from tools import api
+from tools import api, findings
 
 ROOT = Path(__file__).parents[1]
 _NOTICE = "<!-- Written by `make pages`. -->\n"
@@ -23,6 +25,13 @@ Bias, coverage of the 95% interval and rejection at p < 0.05, over seeded simula
 values are in bold, naive analyses included. With 1,000 runs, a coverage has a standard error of
 0.7 points.
 """
+_FINDINGS = """# Finding codes
+
+Every result has `findings`. Test for one with `"code" in result.findings`, and get its numbers with
+`result.findings.get("code").evidence`. A released code is never renamed. "Warns" says whether the
+finding puts the answer in doubt, and so is also a `GenestatsWarning`. An ellipsis stands for a part
+of the message that comes from the data.
+"""
 _LLMS = """# genestats
 
 > Fast, checked estimators for statistical genetics and genomics. `import genestats as gs`.
@@ -32,7 +41,8 @@ _LLMS = """# genestats
   `to_dict()`. Read the findings: they say what was wrong in the data and what was done.
 - An Estimate has `estimate`, `se`, `pvalue` (floats, or Series by term), `conf_int(level)`,
   `to_frame()`, `plot(ax)`, `scale` and `units`.
-- `find_*` detects and changes nothing; repairing is a separate call.
+- `find_*` detects and changes nothing; its result has `found`, `flagged` and `to_frame()`.
+  Repairing is a separate call. docs/findings.md lists the codes.
 - Bad input raises `gs.GenestatsError`. A doubt is also a `gs.GenestatsWarning`.
 - `gs.solve(case, folder).answer` solves a case; docs/own-solver.md shows how to write one.
 """
@@ -44,6 +54,7 @@ def generated() -> dict[Path, str]:
         "docs/speed.md": _NOTICE + _SPEED + _results("speed"),
         "docs/calibration.md": _NOTICE + _CALIBRATION + _results("calibration"),
         "docs/equivalents.md": _NOTICE + "# Equivalent calls\n" + "".join(_equivalents()),
+        "docs/findings.md": _NOTICE + _FINDINGS + "".join(_findings()),
         "llms.txt": _LLMS + "\n".join(api.index()) + "\n",
     }
     for module in api.public_modules():
@@ -98,6 +109,18 @@ def _cells(row: dict[str, Any]) -> dict[str, str]:
     if "what" in row:
         return {"Figure": row["what"], "Measured": row["value"], "Target": str(row["target"])}
     return {name: str(value) for name, value in row.items()}
+
+
+def _findings() -> Iterator[str]:
+    for package, entries in groupby(findings.entries(), lambda entry: entry.package):
+        yield f"\n## {package}\n\n| Code | Warns | Message |\n| --- | --- | --- |\n"
+        for entry in entries:
+            message = html.escape(entry.message, quote=False).replace("|", "\\|")
+            yield f"| `{entry.code}` | {entry.warns} | {re.sub(r'([][*_])', _escaped, message)} |\n"
+
+
+def _escaped(mark: re.Match[str]) -> str:
+    return "\\" + mark[0]
 
 
 def _equivalents() -> Iterator[str]:

@@ -10,7 +10,7 @@ import pandas as pd
 from benchmarks import harness
 from genestats import genetics, mr
 from genestats.core import GenestatsError
-from genestats.core.results import critical_value
+from genestats.core.intervals import critical_value
 
 EFFECTS = [0.3, 0.0, -0.2]
 CORRELATION = [[1, 0.4, 0.2], [0.4, 1, -0.1], [0.2, -0.1, 1]]

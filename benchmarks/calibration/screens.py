@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import accuracy, figure, one_thread, publish, reference_dir
 from genestats import screens
-from genestats.solvers.lookalikes.crispri_locus import draw
+from genestats.solvers.case_studies.crispri_locus.look_alike import draw
 
 RUNS = 1000
 METHODS = ("stouffer", "rra", "mageck")

@@ -7,7 +7,7 @@ import pandas as pd
 
 import genestats as gs
 from benchmarks import harness
-from genestats.core.results import critical_value, wald_pvalue
+from genestats.core.intervals import critical_value, wald_pvalue
 
 RUNS = 1000
 EFFECT = 0.3

@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import cpu_seconds, figure, one_thread, publish, race, reference_dir
 from genestats import expression
-from genestats.expression.lasso_fit import balanced_folds
+from genestats.stats.resampling import balanced_folds
 
 PENALTIES = 10.0 ** np.arange(0, -7, -1)
 

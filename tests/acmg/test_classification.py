@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from genestats import acmg
-from genestats.acmg.codes import DEFAULT_STRENGTH
+from genestats.acmg.data import DEFAULT_STRENGTH
 from genestats.core import GenestatsWarning, InputError
 
 ORDER = ["B", "LB", "VUS", "LP", "P"]

@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 from scipy import linalg, optimize
 
 from genestats import admixture
-from genestats.admixture import _estimators, _pieces, results, two_pulses
+from genestats.admixture import results
+from genestats.admixture.pieces import draw, draw_pedigrees
+from genestats.admixture.pulses import estimators, two_pulses
 from genestats.core import EstimationError, InputError
 
 TWO = {"A": 0.2, "B": 0.8}
@@ -92,7 +94,7 @@ def test_the_likelihood_is_the_chains_own_across_gaps():
     copies = [list(rows.itertuples()) for _, rows in copies]
 
     def twin(x):
-        t, shares = np.exp(x[0]), _estimators.softmax_with_base(x[1:])
+        t, shares = np.exp(x[0]), estimators.softmax_with_base(x[1:])
         q, total = t * (shares - np.eye(3)) / 100, 0
         for rows in copies:
             total += np.log(shares[rows[0].k]) + sum(
@@ -104,12 +106,12 @@ def test_the_likelihood_is_the_chains_own_across_gaps():
         return -total
 
     x = optimize.minimize(twin, [2, 0, 0]).x
-    expected = [np.exp(x[0]), *_estimators.softmax_with_base(x[1:])]
+    expected = [np.exp(x[0]), *estimators.softmax_with_base(x[1:])]
     assert list(point(replace(tracts, frame=frame))) == pytest.approx(expected, rel=3e-3)
 
 
 def test_two_pulses_give_the_lengths_of_their_hidden_chain():
-    model = two_pulses._Model(_estimators.LongTracts(2), 0, np.ones(2, bool))
+    model = two_pulses._Model(estimators.LongTracts(2), 0, np.ones(2, bool))
     x = np.array([3.0, -1.0, -2.0, 1.0])
     (t,), founding, (t2,), (m2,) = model.terms(x)
     now = np.r_[(1 - m2) * founding, m2]
@@ -123,7 +125,7 @@ def test_two_pulses_give_the_lengths_of_their_hidden_chain():
 
 
 def test_expected_counts_match_the_simulator():
-    pieces = _pieces.draw(np.random.default_rng(0), np.full(4000, 1.5), 4, np.array([0.3, 0.7]))
+    pieces = draw(np.random.default_rng(0), np.full(4000, 1.5), 4, np.array([0.3, 0.7]))
     edges, seen = results.length_histogram(pieces, 0, 2)
     expected = results.expected_histogram(
         edges, pieces.extents, np.array([0.3, 0.7]), np.array([2.8, 1.2])
@@ -132,7 +134,7 @@ def test_expected_counts_match_the_simulator():
 
 
 def test_pedigrees_have_the_ancestry_correlation_of_a_binary_tree():
-    pieces = _pieces.draw_pedigrees(
+    pieces = draw_pedigrees(
         np.random.default_rng(0), np.array([0.5]), 40_000, 3, np.array([0.5, 0.5])
     )
     same = pieces.ancestry[pieces.first] == pieces.ancestry[pieces.last]

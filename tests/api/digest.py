@@ -13,7 +13,17 @@ import numpy as np
 import pandas as pd
 
 _WIDEST_TABLE = 40
-_NOT_ANSWERS = {"findings", "provenance", "decisions", "reasoning", "source", "question", "method"}
+# An eigenvector is not unique.
+_NOT_ANSWERS = {
+    "vectors",
+    "findings",
+    "provenance",
+    "decisions",
+    "reasoning",
+    "source",
+    "question",
+    "method",
+}
 
 
 def digest(value, path=""):
@@ -63,6 +73,8 @@ def _hashed(labels):
 
 
 def _weights(index):
+    if index.dtype.kind == "f":  # a computed grid, whose last digits vary between machines
+        return np.ones(len(index))
     return _hashed(index.map(lambda label: tuple(map(str, label))) if index.nlevels > 1 else index)
 
 

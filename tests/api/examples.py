@@ -8,6 +8,7 @@ import inspect
 from functools import reduce
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 import genestats as gs
 from tests.api.studies import LOOPS, POPULATION, SCREEN_ARMS, labelled
@@ -145,6 +146,10 @@ EXAMPLES = {
     ),
     "causal.net_utility": lambda s: call(s.effect("benefit"), s.effect("toxicity"), weight=0.5),
     "causal.simulate": lambda s: call(30),
+    "core.counted": lambda s: call(3, "row"),
+    "core.forest": lambda s: call(gs.mr.ivw(s.independent).to_frame(), Figure().subplots()),
+    "core.listing": lambda s: call(["a", "b"]),
+    "core.quietly": lambda s: call(),
     "core.notice": lambda s: call("low_depth", "The depth is low.", "masked", n=3),
     "eqtl.Pseudobulk": lambda s: call(counts=s.cohort[0].counts, depth=s.cohort[0].depth),
     "eqtl.call_states": lambda s: call(s.monocytes.cells, high=["IFI6", "ISG15"], low=["LST1"]),
@@ -258,6 +263,9 @@ EXAMPLES = {
     "hic.read_contacts": lambda s: call(s.contact_tables[0], bins=s.contact_tables[1]),
     "hic.read_pixels": lambda s: call(pd.DataFrame(LOOPS, columns=["bin1", "bin2"]), s.contacts),
     "hic.simulate": lambda s: call(20),
+    "io.name_key": lambda s: call("Total UMI"),
+    "io.name_words": lambda s: call("totalUMI"),
+    "io.roles_of": lambda s: call(gs.genetics.read_sumstats),
     "io.read_arrays": lambda s: call(s.ld.write(s.folder / "ld.npz") or s.folder / "ld.npz"),
     "io.read_table": lambda s: call(s.people.reset_index(names="id")),
     "io.read_table/file": lambda s: call(s.file("people.tsv", s.people.rename_axis("id"))),

@@ -93,7 +93,7 @@ def test_interaction():
 
 def test_bad_input_has_its_own_message(study):
     bulk, g = pooled(study), study.donors["g"]
-    with pytest.raises(InputError, match="'D01' have cells but no genotype"):
+    with pytest.raises(InputError, match="genotype lacks the rows 'D01'"):
         eqtl.fit(bulk, "CXCL10", g[1:])
     with pytest.raises(InputError, match="-9 at 'D01'.*missing-value codes"):
         eqtl.fit(bulk, "CXCL10", g.replace(0, -9))

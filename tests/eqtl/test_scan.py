@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 from genestats import ambient, eqtl, stats
 from genestats.core import FileFormatError, InputError
-from genestats.eqtl.files import read_covariates
+from genestats.eqtl.read import read_covariates
 from genestats.genetics import Genotypes
 
 

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from genestats import expression
 from genestats.core import EstimationError, GenestatsWarning, InputError
-from genestats.expression.lasso_fit import balanced_folds
 from genestats.stats import fit_glm, fit_lmm
+from genestats.stats.resampling import balanced_folds
 from tests.expression.files import series_matrix, write
 
 STRUCTURES = ["factors", "mixed", "none"]
@@ -111,8 +111,8 @@ def test_a_trait_in_words_and_missing_samples():
         ({"trait": 1.0}, {}, "has one class"),
         ({"trait": np.nan}, {}, "No sample"),
         ({"trait": list("abcd") * 10}, {}, "has 4 classes"),
-        ({"age": [">90", *map(str, range(39))]}, {"condition": "age"}, "except for '>90'"),
-        ({"id": [f"p{n}" for n in range(40)]}, {"condition": "id"}, "cannot support"),
+        ({"age": [">90", *map(str, range(39))]}, {"condition": "age"}, ">90 at 'S01'"),
+        ({"id": [f"p{n}" for n in range(40)]}, {"condition": "id"}, "40 different labels"),
         ({}, {"condition": "trait"}, "determines 'trait' exactly"),
         ({}, {"condition": "weight"}, "No characteristic 'weight'"),
         ({}, {"condition": np.arange(40)}, "by the name"),

@@ -9,7 +9,7 @@ import pytest
 
 from genestats import expression
 from genestats.core import FileFormatError, GenestatsError, GenestatsWarning, InputError
-from genestats.expression.characteristics import sample_tables
+from genestats.expression.read.characteristics import sample_tables
 from tests.expression.files import DATASET, FAMILY, MATRIX, PLATFORM, sample, write
 
 

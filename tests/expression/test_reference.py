@@ -11,7 +11,7 @@ from scipy import stats
 
 from genestats import expression
 from genestats.core import FileFormatError
-from genestats.expression.platforms import genotex_symbols
+from genestats.expression.probes import genotex_symbols
 
 TRAIT = "Osteoarthritis"
 PLAIN = {"structure": "none", "convention": "genotex"}

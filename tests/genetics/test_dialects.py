@@ -9,13 +9,9 @@ from numpy.testing import assert_allclose
 from scipy import stats as distributions
 
 from genestats.core import ColumnError, FileFormatError, GenestatsError, InputError
-from genestats.genetics import (
-    SummaryStats,
-    dialects,
-    find_pvalue_mismatch,
-    read_sumstats,
-    repair_pvalue_mismatch,
-)
+from genestats.genetics import SummaryStats, read_sumstats
+from genestats.genetics.sumstats import read as dialects
+from genestats.genetics.sumstats.checks import find_pvalue_mismatch, repair_pvalue_mismatch
 
 REGENIE = """CHROM GENPOS ID ALLELE0 ALLELE1 A1FREQ N TEST BETA SE CHISQ LOG10P
 1 100 rs1 A G 0.2 900 ADD 0.5 0.01 2500 544.7

@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 
 from genestats import genetics
 from genestats.core import FileFormatError, GenestatsError, InputError, SizeLimitError
-from genestats.genetics import ld_matrix, read_ld
+from genestats.genetics.ld import data as ld_matrix
+from genestats.genetics.ld.read import read_ld
 from tests.mr.twins import load
 
 IDS = [f"rs{n}" for n in range(1, 13)]

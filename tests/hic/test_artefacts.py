@@ -7,7 +7,7 @@ import pytest
 
 from genestats import hic
 from genestats.core import InputError
-from genestats.hic import _scan_kernels
+from genestats.hic.artefacts import kernels
 from tests.hic import twins
 
 GROUPS = {"wt": 2, "ko": 2}
@@ -21,8 +21,8 @@ def found(mask):
 def test_the_scan_finds_the_best_rectangle(seed):
     upper = np.triu(np.random.default_rng(seed).normal(-0.3, 1, (9, 9)), 1)
     totals, edges = np.zeros(9), np.zeros((9, 4), np.int64)
-    table = _scan_kernels.summed_area(upper + upper.T)
-    _scan_kernels.best_rectangles(table, np.arange(1, 10), 0.0, totals, edges)
+    table = kernels.summed_area(upper + upper.T)
+    kernels.best_rectangles(table, np.arange(1, 10), 0.0, totals, edges)
     assert totals.max() == pytest.approx(twins.best_rectangle(upper + upper.T))
 
 

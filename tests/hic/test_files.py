@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from genestats import hic
 from genestats.core import FileFormatError, GenestatsError, GenestatsWarning, InputError
-from genestats.hic import _hdf5, _pixels
+from genestats.hic.data import pixels as pixel_blocks
+from genestats.hic.read import hdf5
 from tests.hic import twins
 
 cooler, h5py = pytest.importorskip("cooler"), pytest.importorskip("h5py")
@@ -110,7 +111,7 @@ def test_a_streamed_map_gives_the_same_answers(path, monkeypatch):
         ]
 
     in_one_block = answers(1)
-    monkeypatch.setattr(_pixels, "BLOCK_PIXELS", 1200)
+    monkeypatch.setattr(pixel_blocks, "BLOCK_PIXELS", 1200)
     held = answers(1)
     assert_array_equal(answers(1e-6), held)
     assert_allclose(held, in_one_block)
@@ -124,7 +125,7 @@ def test_the_quick_read_equals_hdf5s(top, dtype, tmp_path):
         options = {"chunks": (64,), "shuffle": True, "compression": "gzip"}
         column = file.create_dataset("x", data=values.astype(dtype), **options)
         for start, stop in ((0, 1000), (70, 71), (128, 640), (5, 5)):
-            assert_array_equal(_hdf5.read_column(column, start, stop, np.int32), values[start:stop])
+            assert_array_equal(hdf5.read_column(column, start, stop, np.int32), values[start:stop])
 
 
 def test_damaged_files_raise_only_our_errors(path, tmp_path):

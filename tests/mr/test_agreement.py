@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from genestats import genetics, mr
-from genestats.mr import _moments
-from genestats.mr.likelihood import joint_moments
+from genestats.mr.estimators.likelihood import joint_moments
+from genestats.mr.estimators.moments import evaluate
 from tests.mr.twins import load, reference_data
 
 MANY, PRUNED = {"many": True}, {"pruned": True}
@@ -141,7 +141,7 @@ def test_the_objective_is_the_peers_at_the_peers_estimate(reference, name, key, 
         joint_moments(reference_data(reference, name, **form), None),
         load(reference, name)[2][key],
     )
-    point = _moments.evaluate(moments, np.r_[1, -np.array(peer["Estimate"])])
+    point = evaluate(moments, np.r_[1, -np.array(peer["Estimate"])])
     assert_allclose(point.q, peer["Heter.Stat"][0], rtol=1e-9)
     assert_allclose(
         np.diag(np.linalg.inv(point.signal[1:, 1:])) ** 0.5, peer["StdError"], rtol=1e-9

@@ -147,7 +147,7 @@ def test_one_variant_gives_fiellers_set(z_x, z_y, n_pieces):
 
 
 def test_the_conditional_test_matches_a_simulation_of_its_law():
-    from genestats.mr.weak import _clr_tail
+    from genestats.mr.estimators.weak import _clr_tail
 
     a, b = np.random.default_rng(0).chisquare([[1], [9]], (2, 200_000))
     s = 14.0 - 6.0
@@ -241,7 +241,7 @@ def test_unidentified_effects_each_get_their_own_message(estimator):
     [
         ({"se_y": np.r_[0, DATA.se_y[1:]]}, "se_y has 0.0 in row 'rs1'"),
         ({"se_x": -DATA.se_x}, "column 'x1'.*above zero"),
-        ({"beta_y": DATA.beta_y[1:]}, "beta_y has shape"),
+        ({"beta_y": DATA.beta_y[1:]}, "beta_y has 23 rows"),
         ({"beta_y": DATA.beta_y * np.nan}, "must be finite"),
         ({"variants": ["a"] * 24}, "Variant ids repeat: 'a'"),
         ({"exposure_correlation": DATA.ld}, "exposure_correlation must be 2 x 2"),

@@ -11,7 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from benchmarks.harness import peak_bytes
 from genestats import qtl
 from genestats.core import InputError, SizeLimitError
-from genestats.qtl import _hmm
+from genestats.qtl.hmm.model import best_paths, make_models, posteriors
+from genestats.qtl.hmm.model import loglik as fast_loglik
 from tests.qtl import twins
 
 WITH_X = ["bc", "f2", "risib", "risib4", "risib8", "do", "general"]
@@ -27,9 +28,9 @@ def small(design, **options):
 def test_kernels_match_the_dense_model_in_each_sex_and_chromosome_type(design):
     cross = small(design, length_cm=30).cross
     assert cross.is_male.nunique() == 1 + (design in ("bc", "f2", "do"))
-    for model in _hmm.make_models(cross, 0.03, "haldane", 7)[0].values():
-        posterior, loglik = _hmm.posteriors([model])[0], _hmm.loglik([model])
-        for who, path in enumerate(_hmm.best_paths(model)):
+    for model in make_models(cross, 0.03, "haldane", 7)[0].values():
+        posterior, loglik = posteriors([model])[0], fast_loglik([model])
+        for who, path in enumerate(best_paths(model)):
             expected, total = twins.forward_backward(model, who)
             assert_allclose(posterior[:, :, who], expected, atol=1e-12)
             assert loglik[who] == pytest.approx(total)
@@ -58,7 +59,7 @@ def test_kernels_match_the_dense_model_in_each_sex_and_chromosome_type(design):
 def test_two_locus_chances(design, chrom, info, stay):
     cross = small(design, n=1, n_markers=4, length_cm=float(qtl.map_distance(0.1))).cross
     cross = replace(cross, cross_info=pd.DataFrame([list(info)], cross.ids, dtype=int))
-    chain = _hmm.make_models(cross, 0.01, "haldane")[0][chrom].chains[0]
+    chain = make_models(cross, 0.01, "haldane")[0][chrom].chains[0]
     assert twins.transition(chain, 0, 0)[0, 0] == pytest.approx(stay)
 
 

@@ -7,7 +7,7 @@ from pandas.testing import assert_frame_equal
 
 from genestats import qtl
 from genestats.core import GenestatsWarning
-from genestats.qtl import _hmm
+from genestats.qtl.hmm import model
 
 
 def simulate(design="risib8", **options):
@@ -35,7 +35,7 @@ def test_the_lod_of_a_flip_is_the_ratio_of_two_whole_likelihoods():
     cross = simulate("do", n=20, n_markers=30)
 
     def loglik(cross):
-        return _hmm.loglik(list(_hmm.make_models(cross, 0.01, "haldane")[0].values())).sum()
+        return model.loglik(list(model.make_models(cross, 0.01, "haldane")[0].values())).sum()
 
     expected = (loglik(qtl.flip_markers(cross, "m2_004")) - loglik(cross)) / np.log(10)
     assert qtl.find_flipped_markers(cross).table.loc["m2_004", "lod"] == pytest.approx(expected)

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
+import genestats as gs
 from genestats import qtl
 from genestats.core import GenestatsWarning, InputError
-from genestats.qtl import _null
+from genestats.qtl.mapping import null
 from tests.qtl import twins
 
 
@@ -81,8 +82,8 @@ def test_lazy_batched_and_executor_scans_agree(ril, monkeypatch):
     options = {"kinship": kinship, "n_permutations": 20}
     lod = qtl.scan(ril.probs, traits, kinship=kinship).lod
     maxima = qtl.permute(ril.probs, traits, **options).max_lod
-    monkeypatch.setattr(_null, "_SHARED_BYTES", 1)
-    monkeypatch.setattr(_null, "_BLOCK_VALUES", 5000)
+    monkeypatch.setattr(null, "_SHARED_BYTES", 1)
+    monkeypatch.setattr(null, "_BLOCK_VALUES", 5000)
     assert_frame_equal(qtl.kinship(lazy), kinship)
     with ThreadPoolExecutor(2) as pool:
         assert_frame_equal(qtl.scan(lazy, traits, kinship=kinship, executor=pool).lod, lod)
@@ -118,7 +119,7 @@ def test_bad_input_is_named(ril):
         (ril.y, {"covariates": typo}, "covariate 'y' has 1.2.3"),
         (ril.y, {"covariates": ril.y.map("tag{}".format)}, "different labels"),
         (ril.y, {"kinship": {"1": ril.loco["1"]}}, "no matrix for chromosome '2'"),
-        (ril.y, {"kinship": ril.loco["1"].iloc[1:, 1:]}, "kinship lacks 'id1'"),
+        (ril.y, {"kinship": ril.loco["1"].iloc[1:, 1:]}, "kinship lacks the rows 'id1'"),
         (ril.y, {"model": "binary"}, "model must be one of"),
     ]:
         with pytest.raises(InputError, match=message):
@@ -127,10 +128,13 @@ def test_bad_input_is_named(ril):
         qtl.kinship(ril.probs.select(1), loco=True)
 
 
-def test_numbers_written_as_text_are_labels(ril):
+def test_numbered_groups_warn_as_text_and_are_a_factor_if_categorical(ril):
     numbered = ril.covariates["site"].map({"a": "1", "b": "2", "c": "3"})
     expected = qtl.scan(ril.probs, ril.y, covariates=ril.covariates["site"]).lod
-    assert_allclose(qtl.scan(ril.probs, ril.y, covariates=numbered).lod, expected)
+    factor = qtl.scan(ril.probs, ril.y, covariates=numbered.astype("category"))
+    assert_allclose(factor.lod, expected)
+    with pytest.warns(gs.GenestatsWarning, match="If they stand for groups"):
+        qtl.scan(ril.probs, ril.y, covariates=numbered)
 
 
 def test_missing_and_collinear_covariates_are_reported(ril):

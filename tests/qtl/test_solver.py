@@ -6,7 +6,7 @@ import pytest
 
 import genestats as gs
 from genestats.core import EstimationError
-from genestats.solvers.lookalikes.founder_qtl import simulate
+from genestats.solvers.case_studies.founder_qtl.look_alike import simulate
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ from scipy import stats
 
 from genestats import screens
 from genestats.core import GenestatsError, GenestatsWarning
-from genestats.screens import _rra
+from genestats.screens.pooled import rra
 
 SAMPLES = {"control": "T0", "treatment": ["T1_1", "T1_2", "T1_3"]}
 METHODS = ["stouffer", "rra", "mageck"]
@@ -33,7 +33,7 @@ def slow_score(u, alpha):
 @pytest.mark.parametrize("n", [1, 2, 4, 10, 60])
 def test_rank_aggregation_matches_its_definition_and_is_uniform_under_the_null(n):
     u = np.random.default_rng(n).random((4000, n))
-    score, pvalue = _rra.aggregate(u.ravel(), np.arange(4000).repeat(n), 0.25)
+    score, pvalue = rra.aggregate(u.ravel(), np.arange(4000).repeat(n), 0.25)
     assert score[:10] == pytest.approx([slow_score(row, 0.25) for row in u[:10]])
     assert stats.kstest(pvalue, "uniform").pvalue > 0.001
 
@@ -42,7 +42,7 @@ def test_the_far_tail_of_rank_aggregation():
     """With two guides the two events have a closed form."""
     score = np.array([1e-30, 1e-8, 0.01])
     first, second = -np.expm1(np.log1p(-score) / 2), np.sqrt(score)
-    np.testing.assert_allclose(_rra.null_tail(score, 2, 0.25), score + (second - first) ** 2)
+    np.testing.assert_allclose(rra.null_tail(score, 2, 0.25), score + (second - first) ** 2)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import genestats as gs
 from genestats import screens
 from genestats.core import GenestatsError, GenestatsWarning
-from genestats.screens import _breakpoints
+from genestats.screens.knockdown import breakpoints
 
 
 def study(seed=0, *, gc_cost=-0.9, locus=-0.3):
@@ -37,7 +37,7 @@ def test_the_closed_form_search_matches_a_fit_for_each_pair():
         rng.random((30, 3)),
         rng.random((30, 4)),
     )
-    rss, coefficients = _breakpoints.fit_all(y, base, hinges, steps)
+    rss, coefficients = breakpoints.fit_all(y, base, hinges, steps)
     for i, j in np.ndindex(4, 5):
         design = np.column_stack([base, hinges[:, i - 1] * (i > 0), steps[:, j - 1] * (j > 0)])
         beta = np.linalg.lstsq(design, y)[0]
@@ -154,7 +154,7 @@ def test_bad_input_is_named():
         "divide percentages": lambda: screens.decompose_growth(growth, 100 * own),
         "gc has": lambda: screens.decompose_growth(growth, own, gc=100 * traits["gc"]),
         "guides or more": lambda: screens.find_swapped_guides(growth[:5], own, other),
-        "too few guides": lambda: screens.decompose_growth(growth, own.add_prefix("x")),
+        "lacks the rows": lambda: screens.decompose_growth(growth, own.add_prefix("x")),
         "pass distance_bp": lambda: screens.decompose_growth(growth, own, core_bp=100),
         "both sides": lambda: screens.decompose_growth(growth, own, **traits, gc_knot=0.9),
         "'D' shares no guide": lambda: offsets.subtract([0.1], ["D"]),

@@ -9,7 +9,7 @@ from scipy import optimize, stats
 
 from genestats import selection
 from genestats.core import EstimationError, GenestatsWarning, InputError
-from genestats.selection import fitting
+from genestats.selection.estimation import fitting
 from tests.selection import twins
 
 K, G = [4, 9, 11, 16], [0, 5, 10, 20]

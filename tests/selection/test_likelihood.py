@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from genestats import selection
 from genestats.core import GenestatsWarning, InputError, SizeLimitError
-from genestats.selection import Miscalls, _transitions, loglik
+from genestats.selection import Miscalls, loglik
+from genestats.selection.hmm import transitions
 from tests.selection import twins
 
 K, N, G = np.array([3, 0, 9, 7, 15]), np.array([20, 0, 25, 10, 20]), np.array([0, 2, 7, 7, 12])
@@ -94,7 +95,7 @@ def test_a_batch_joins_matrices_and_agrees_with_single_loci(size, monkeypatch):
         s=0, generations=[0, 21, 42], totals=totals, error_rate=errors, n_loci=300, **model
     )
     batch = loglik(data, s=[0, 0.1], **model)
-    monkeypatch.setattr(_transitions, "_CACHED_VALUES", 0)
+    monkeypatch.setattr(transitions, "_CACHED_VALUES", 0)
     for locus in (0, 7, 299):
         assert loglik(data.select(locus), s=[0, 0.1], **model)[:, 0] == pytest.approx(
             batch[:, locus]

@@ -8,7 +8,8 @@ import pytest
 
 from genestats import selection
 from genestats.core import GenestatsError, GenestatsWarning, InputError
-from genestats.selection import read_counts, read_sync, read_vcf, tables
+from genestats.selection import read_counts, read_sync, read_vcf
+from genestats.selection.read import tables
 
 LONG = """locus,chr,pos,REF,ALT,generation,alt_reads,ref_reads,seq_error
 007,2,10,C,T,20,9,1,0.02

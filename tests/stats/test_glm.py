@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from genestats import stats
 from genestats.core import EstimationError, GenestatsWarning, InputError
-from genestats.stats import _glm_kernels
+from genestats.stats.glm import kernels
 
 FAMILIES = {
     "gaussian": sm.families.Gaussian(),
@@ -106,10 +106,10 @@ def test_binomial_with_a_background_and_trials():
 def test_vectorised_exp_and_log1p_are_accurate():
     x = np.linspace(-600, 290, 20001)
     values = np.empty(len(x))
-    _glm_kernels._exp(x, values)
+    kernels._exp(x, values)
     assert_allclose(values, np.exp(x), rtol=2e-13)
     expected = np.log1p(values)
-    _glm_kernels._log1p(values)
+    kernels._log1p(values)
     assert_allclose(values, expected, rtol=2e-15)
 
 

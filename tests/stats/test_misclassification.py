@@ -9,7 +9,10 @@ from scipy import stats as distributions
 
 from genestats.carrier import calibrate
 from genestats.core import EstimationError, InputError, SizeLimitError
-from genestats.stats import ErrorRates, _class_model, class_prevalence, rogan_gladen
+from genestats.stats import rogan_gladen
+from genestats.stats.misclassification import class_model
+from genestats.stats.misclassification.by_class import class_prevalence
+from genestats.stats.misclassification.error_rates import ErrorRates
 
 AFR = ErrorRates.from_rates({"a": (118, 130), "b": (78, 150), "c": (88, 120)}, {"b": (9, 180)})
 EUR = ErrorRates.from_rates({"a": (122, 130), "b": (128, 150), "c": (100, 120)}, {"b": (4, 180)})
@@ -86,7 +89,7 @@ def test_counts_reproduce_the_released_answers():
 def test_the_active_set_solves_the_equations_that_it_keeps(seed):
     rng = np.random.default_rng(seed)
     q, s, f = rng.uniform(0, 0.1, 4), rng.uniform(0.6, 1, 4), rng.uniform(0, 0.1, 4)
-    p = _class_model.solve(q, s, f)
+    p = class_model.solve(q, s, f)
     fitted = p * s + (1 - p.sum()) * f
     assert fitted[p > 0] == pytest.approx(q[p > 0])
     assert (fitted[p == 0] >= q[p == 0]).all()

@@ -5,7 +5,7 @@ The outputs are for research. They are not clinical advice.
 
 from genestats.acmg.bayes import calibrate_odds, posterior_probability
 from genestats.acmg.classification import Classification, classify
-from genestats.acmg.codes import Code, parse_codes
+from genestats.acmg.data import Code, parse_codes
 from genestats.acmg.metrics import (
     ExtractionScore,
     VerificationScore,
@@ -13,8 +13,9 @@ from genestats.acmg.metrics import (
     score_extraction,
     score_verification,
 )
+from genestats.acmg.read import read_evidence_repository
 from genestats.acmg.strength import OddsPath, code_strengths, odds_path
-from genestats.acmg.tables import ClassifiedTable, classify_table, read_evidence_repository
+from genestats.acmg.tables import ClassifiedTable, classify_table
 from genestats.acmg.validity import GeneValidity, gene_validity
 
 __all__ = [

@@ -6,18 +6,31 @@ from typing import Any
 import pandas as pd
 from scipy import special
 
+from genestats.core.arguments import public
 from genestats.core.checks import as_floats, check_level
 from genestats.core.errors import InputError
 
 _ANCHORS = {6: 0.9, 10: 0.99, -2: 0.1, -8: 0.001}
 
 
+@public
 def posterior_probability(points: Any, *, prior: float = 0.1, odds_very_strong: float = 350) -> Any:
     """Return the probability of pathogenicity after independent evidence worth `points`.
 
     The evidence multiplies the prior odds by ``odds_very_strong ** (points / 8)`` (Tavtigian et
     al. 2018). Six points fall just short of 0.9, so classes come from points and not from this.
 
+    Returns
+    -------
+    float or array
+        The probability, shaped like `points`.
+
+    References
+    ----------
+    Tavtigian et al. (2018). Genetics in Medicine 20, 1054.
+
+    Examples
+    --------
     >>> round(posterior_probability(6), 5)
     0.89991
     """
@@ -28,12 +41,24 @@ def posterior_probability(points: Any, *, prior: float = 0.1, odds_very_strong: 
     return probability if probability.ndim else float(probability)
 
 
+@public
 def calibrate_odds(prior: float) -> int:
     """Return the least whole `odds_very_strong` that gives the classes their meaning at a prior.
 
     With it, 6 points exceed a probability of 0.9 and 10 points 0.99, while two supporting benign
     codes fall below 0.1 and two strong ones below 0.001.
 
+    Returns
+    -------
+    int
+        The odds of pathogenicity that very strong evidence must have.
+
+    References
+    ----------
+    Tavtigian et al. (2018). Genetics in Medicine 20, 1054.
+
+    Examples
+    --------
     >>> calibrate_odds(0.1), calibrate_odds(0.0441)
     (351, 1132)
     """

@@ -1,19 +1,18 @@
 """The class of one variant."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from genestats.acmg import plots
 from genestats.acmg.bayes import posterior_probability
-from genestats.acmg.codes import Code, parse_codes
-from genestats.acmg.rules import BANDS, CLASSES, RuleSet, by_side, table_rank
+from genestats.acmg.data import Code, parse_codes
+from genestats.acmg.rules import CLASSES, RuleSet, by_side, table_rank
+from genestats.core.arguments import public
 from genestats.core.checks import listing
 from genestats.core.findings import Finding, Findings, notice
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes
+from genestats.core.plotting import Axes
 from genestats.core.results import Result
 
 _SHARED_OBSERVATIONS = {
@@ -24,7 +23,6 @@ _SHARED_OBSERVATIONS = {
 _SECOND_HAND = {"PP5", "BP6"}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Classification(Result):
     """A variant's class, and how it was reached.
 
@@ -64,22 +62,7 @@ class Classification(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the running total of the points over the bands of the classes."""
-        ax = axes(ax)
-        points = self.to_frame()["points"].astype(int).sort_values(ascending=False, kind="stable")
-        ends = points.cumsum()
-        colours = [ORANGE if value > 0 else BLUE for value in points]
-        ax.barh(np.arange(len(points)), points, left=ends - points, color=colours, height=0.6)
-        ax.plot(self.points, len(points), "D", color="black")
-        edges = [max([12, *ends]) + 1, *(band[0] - 0.5 for band in BANDS[:-1])]
-        edges.append(min(self.points, -9) - 1)
-        for (right, left), (_, name, _) in zip(pairwise(edges), BANDS, strict=True):
-            ax.axvline(left, color=GREY, linewidth=0.8, linestyle=":")
-            ax.text((left + right) / 2, -0.7, name, ha="center", va="center", color=GREY)
-        ax.set_yticks(range(len(points) + 1), [*points.index, "total"])
-        ax.locator_params(axis="x", integer=True)
-        ax.set(xlim=(edges[-1], edges[0]), ylim=(len(points) + 0.6, -1), xlabel="points")
-        ax.set_title(f"{self.label}: {self.rule}", fontsize="medium")
-        return ax
+        return plots.points(self, ax)
 
     def _describe(self) -> str:
         return (
@@ -89,6 +72,7 @@ class Classification(Result):
         )
 
 
+@public
 def classify(
     codes: Any,
     *,
@@ -120,6 +104,16 @@ def classify(
         With False, stand-alone evidence is only its -8 points, as in Scout's points class.
     prior, odds_very_strong
         As in `posterior_probability`. They do not change the class.
+
+    Returns
+    -------
+    Classification
+        The class, its points and probability, and the rule that decided it.
+
+    References
+    ----------
+    Richards et al. (2015). Genetics in Medicine 17, 405.
+    Tavtigian et al. (2020). Human Mutation 41, 1734.
 
     Examples
     --------

@@ -1,20 +1,21 @@
 """CGBench's scores for predicted curations (Queen et al. 2025)."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from genestats.acmg.codes import split_codes
+from genestats.acmg.data import split_codes
+from genestats.core.alignment import align, align_series, labels_of
+from genestats.core.arguments import public
 from genestats.core.checks import Array, Seed, as_floats, check_integer, counted, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
-from genestats.core.results import Estimate, Result, critical_value
+from genestats.core.intervals import IntervalRule, Limits, wilson_limits
+from genestats.core.results import Estimate, Result
 from genestats.io.roles import name_key
-from genestats.stats.binomial import wilson_limits
-from genestats.stats.design import align_rows
+from genestats.stats.resampling import bootstrap_totals
 
 _LENGTH_AT_LEVEL = {1: 1, 2: 2, 3: 3, 4: None}
 _RATES = pd.Index(["true_positive_rate", "true_negative_rate", "f1"])
@@ -38,6 +39,7 @@ _DEFAULT_AND_MAXIMUM = {
 _CATEGORY_OF = {name_key(name): name for name in _DEFAULT_AND_MAXIMUM}
 
 
+@public
 def score_codes(guesses: Iterable[Any], truth: Any, *, k: int | None = None) -> pd.DataFrame:
     """Return precision and recall of the first `k` guesses at one variant's codes, at each level.
 
@@ -46,6 +48,13 @@ def score_codes(guesses: Iterable[Any], truth: Any, *, k: int | None = None) -> 
     guess that is absent or is not one code is wrong. Recall is the share of the distinct true
     codes that were guessed. By default `k` is the number of guesses.
 
+    Returns
+    -------
+    DataFrame
+        Precision and recall, by level.
+
+    Examples
+    --------
     >>> score_codes(["PS3", "PM1", None, "BP4"], ["PS3_Supporting", "PM2"])
            precision  recall
     level
@@ -76,7 +85,14 @@ def _one_code(guess: Any) -> str:
     return str(codes[0]) if len(codes) == 1 else ""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+def _wilson_scores(fit: "VerificationScore", level: float) -> Limits:
+    """Return Wilson's limits of the two rates, and of F1 through the Jaccard index."""
+    hits, trials = _proportions(fit.counts.to_numpy())
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lower, upper = wilson_limits(hits / trials, trials, level)
+    return pd.Series(_as_scores(lower), _RATES), pd.Series(_as_scores(upper), _RATES)
+
+
 class VerificationScore(Estimate[pd.Series]):
     """The true positive rate, the true negative rate and F1.
 
@@ -93,19 +109,15 @@ class VerificationScore(Estimate[pd.Series]):
 
     bootstrap_mean: pd.Series
     counts: pd.Series
+    _interval: IntervalRule = _wilson_scores
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """Return a row for each score: estimate, se, lower, upper and bootstrap_mean."""
         frame = super().to_frame(level).drop(columns="pvalue")
         return frame.assign(bootstrap_mean=self.bootstrap_mean)
 
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        hits, trials = _proportions(self.counts.to_numpy())
-        with np.errstate(divide="ignore", invalid="ignore"):
-            lower, upper = wilson_limits(hits / trials, trials, critical_value(level))
-        return pd.Series(_as_scores(lower), _RATES), pd.Series(_as_scores(upper), _RATES)
 
-
+@public
 def score_verification(
     predictions: Any, truth: Any, *, n_bootstrap: int = 1000, rng: Seed = 0
 ) -> VerificationScore:
@@ -115,11 +127,19 @@ def score_verification(
     unreadable and counts as wrong. A whole-number `rng` draws the resamples that CGBench draws
     with that seed.
 
+    Returns
+    -------
+    VerificationScore
+        The true positive rate, the true negative rate and F1, with intervals.
+
+    Examples
+    --------
     >>> score_verification([1, 1, "?", 0], [1, 0, 1, 0]).estimate.to_dict()
     {'true_positive_rate': 0.5, 'true_negative_rate': 0.5, 'f1': 0.5}
     """
     n_bootstrap = check_integer(n_bootstrap, "n_bootstrap", minimum=2)
-    truth = truth if isinstance(truth, pd.Series) else pd.Series(list(truth), dtype=object)
+    truth = truth if hasattr(truth, "shape") else list(truth)
+    truth = align_series(truth, labels_of(truth, "truth"), "truth")
     labels = _verdicts(truth)
     if not len(labels):
         raise InputError("truth is empty: give a verdict for each case.")
@@ -127,14 +147,13 @@ def score_verification(
         raise InputError(f"truth has {listing(truth[labels < 0].unique())}: use met or not met.")
     if not isinstance(predictions, pd.Series):
         predictions = np.fromiter(predictions, dtype=object)
-    said = _verdicts(align_rows(predictions, truth.index, "predictions"))
+    said = _verdicts(align(predictions, truth.index, "predictions"))
     cells = 2 * (1 - labels) + np.where(said < 0, labels, 1 - said)
     if rng is None or isinstance(rng, np.random.Generator):
-        draw: Any = np.random.default_rng(rng).integers
+        generator: Any = np.random.default_rng(rng)
     else:
-        draw = np.random.RandomState(check_integer(rng, "rng", minimum=0)).randint
-    n = len(cells)
-    resampled = [np.bincount(cells[draw(0, n, n)], minlength=4) for _ in range(n_bootstrap)]
+        generator = np.random.RandomState(check_integer(rng, "rng", minimum=0))
+    resampled = bootstrap_totals(generator, np.eye(4)[cells], n_bootstrap)
     counts = np.bincount(cells, minlength=4)
     with np.errstate(invalid="ignore"):
         estimate = _as_scores(np.divide(*_proportions(counts)))
@@ -175,7 +194,6 @@ def _as_scores(proportions: Array) -> Array:
     return np.array([positive, negative, 2 * jaccard / (1 + jaccard)]).clip(0, 1)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ExtractionScore(Result):
     """How well the experimental evidence of one paper was extracted.
 
@@ -197,17 +215,21 @@ class ExtractionScore(Result):
     direction_agreement: float
     matches: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return `matches`."""
-        return self.matches.copy()
 
-
+@public
 def score_extraction(predicted: Any, truth: Any) -> ExtractionScore:
     """Score the experimental evidence extracted from one paper.
 
     Each list holds ``(category, score)`` pairs or mappings with those keys, or is a frame with
     those columns. A predicted category that ClinGen's matrix lacks matches nothing.
 
+    Returns
+    -------
+    ExtractionScore
+        Precision, recall and the error of the scores, with the matched items.
+
+    Examples
+    --------
     >>> truth = [("Expression A", 1)]
     >>> score = score_extraction([("Expression A", 1.5), ("Rescue Human", 2)], truth)
     >>> score.precision, score.recall, score.error

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from genestats.acmg.codes import Code
+from genestats.acmg.data import Code
 from genestats.core.checks import check_choice
 from genestats.core.errors import InputError
 

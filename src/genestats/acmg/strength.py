@@ -2,24 +2,26 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from genestats.acmg import plots
 from genestats.acmg.bayes import log_odds_per_point
-from genestats.acmg.codes import DEFAULT_STRENGTH, POINTS, Code, parse_codes
+from genestats.acmg.data import DEFAULT_STRENGTH, POINTS, STRENGTHS, Code, parse_codes
+from genestats.core.alignment import align
+from genestats.core.arguments import public
 from genestats.core.checks import as_floats, check_integer, check_level, reject
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Findings, notice
-from genestats.core.plotting import GREY, Axes, forest
-from genestats.core.results import Estimate, critical_value
-from genestats.stats.design import align_rows
+from genestats.core.intervals import IntervalRule, Limits, critical_value
+from genestats.core.plotting import Axes
+from genestats.core.results import Estimate
+from genestats.stats.search import crossing
 
 _RESULTS = pd.Index(["positive", "negative"], name="result")
-_STRENGTHS = ("very_strong", "strong", "moderate", "supporting")
 _FEWEST_CONTROLS = 11
 _SEARCH_RANGE = 50.0
 
@@ -27,7 +29,17 @@ Counts = tuple[int, int, int, int]
 """Pathogenic controls with a result and in all, then the same for benign controls."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+def _koopman_limits(fit: "OddsPath", level: float) -> Limits:
+    """Return the score limits of both likelihood ratios."""
+    totals = fit.counts.sum()
+    ends = [
+        _score_interval((a, totals["pathogenic"], b, totals["benign"]), level)
+        for a, b in fit.counts.to_numpy()
+    ]
+    lower, upper = np.transpose(ends)
+    return pd.Series(lower, _RESULTS), pd.Series(upper, _RESULTS)
+
+
 class OddsPath(Estimate[pd.Series]):
     """The likelihood ratios of a positive and of a negative result.
 
@@ -44,6 +56,7 @@ class OddsPath(Estimate[pd.Series]):
 
     counts: pd.DataFrame
     odds_very_strong: float
+    _interval: IntervalRule = _koopman_limits
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """Return each ratio with its interval and the evidence that it amounts to.
@@ -59,28 +72,10 @@ class OddsPath(Estimate[pd.Series]):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw both ratios, with a dotted line where each strength begins."""
-        table = self.to_frame()[["estimate", "lower", "upper"]]
-        reach = 3 * max(self.odds_very_strong, self.estimate.max())
-        ax = forest(table.clip(1 / reach, reach), ax, label="likelihood ratio", null=1.0)
-        for name in _STRENGTHS:
-            for power in (POINTS[name] / 8, -POINTS[name] / 8):
-                at = self.odds_very_strong**power
-                ax.axvline(at, color=GREY, linewidth=0.8, linestyle=":")
-                style = {"rotation": 90, "va": "center", "ha": "left" if power > 0 else "right"}
-                ax.text(at, 0.5, name.replace("_", " "), color=GREY, **style)
-        ax.set(xscale="log", xlim=(1 / reach, reach))
-        return ax
-
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        totals = self.counts.sum()
-        ends = [
-            _score_interval((a, totals["pathogenic"], b, totals["benign"]), level)
-            for a, b in self.counts.to_numpy()
-        ]
-        lower, upper = np.transpose(ends)
-        return pd.Series(lower, _RESULTS), pd.Series(upper, _RESULTS)
+        return plots.odds_path(self, ax)
 
 
+@public
 def odds_path(
     *,
     true_positives: int,
@@ -105,6 +100,16 @@ def odds_path(
         The same for benign controls.
     odds_very_strong
         Sets where the strengths begin: at this ratio, and at its square, fourth and eighth roots.
+
+    Returns
+    -------
+    OddsPath
+        The likelihood ratios of a positive and of a negative result.
+
+    References
+    ----------
+    Brnich et al. (2019). Genome Medicine 12, 3.
+    Koopman (1984). Biometrics 40, 513.
 
     Examples
     --------
@@ -145,6 +150,7 @@ def odds_path(
     )
 
 
+@public
 def code_strengths(
     codes: Any, pathogenic: Any, *, level: float = 0.95, odds_very_strong: float = 350
 ) -> pd.DataFrame:
@@ -154,6 +160,18 @@ def code_strengths(
     variant out). If those classes were themselves derived from the codes, the ratios are too far
     from 1.
 
+    Returns
+    -------
+    DataFrame
+        A row per code: its counts, likelihood ratio, limits and strength.
+
+    References
+    ----------
+    Brnich et al. (2019). Genome Medicine 12, 3.
+    Koopman (1984). Biometrics 40, 513.
+
+    Examples
+    --------
     >>> table = code_strengths(["PS3", "PS3, PM2", "PM2", "PM2", ""], [1, 1, 1, 0, 0])
     >>> table["n_pathogenic"].to_dict()
     {'PS3': 2, 'PM2': 2}
@@ -161,7 +179,7 @@ def code_strengths(
     check_level(level)
     log_odds_per_point(odds_very_strong)
     variants = codes if isinstance(codes, pd.Series) else pd.Series(list(codes), dtype=object)
-    labels = align_rows(pathogenic, variants.index, "pathogenic")
+    labels = align(pathogenic, variants.index, "pathogenic")
     labels = as_floats(labels, "pathogenic", ndim=1, allow_nan=True)
     reject(~np.isin(labels, (0, 1)) & ~np.isnan(labels), labels, "pathogenic", "use 1, 0 or NaN")
     totals = int((labels == 1).sum()), int((labels == 0).sum())
@@ -217,10 +235,9 @@ def _score(log_ratio: float, counts: Counts) -> float:
 
 
 def _score_interval(counts: Counts, level: float) -> tuple[float, float]:
-    from scipy.optimize import brentq
 
     def end(z: float) -> float:
-        return math.exp(brentq(lambda x: _score(x, counts) - z, -_SEARCH_RANGE, _SEARCH_RANGE))
+        return math.exp(crossing(lambda x: z - _score(x, counts), -_SEARCH_RANGE, _SEARCH_RANGE))
 
     z = critical_value(level)
     return end(z) if counts[0] else 0.0, end(-z) if counts[2] else math.inf
@@ -228,7 +245,7 @@ def _score_interval(counts: Counts, level: float) -> tuple[float, float]:
 
 def _strength(ratio: float, odds_very_strong: float) -> str:
     points = math.log(ratio) / log_odds_per_point(odds_very_strong)
-    reached = [name for name in _STRENGTHS if abs(points) >= POINTS[name] - 1e-9]
+    reached = [name for name in STRENGTHS if abs(points) >= POINTS[name] - 1e-9]
     return (
         f"{'pathogenic' if points > 0 else 'benign'}_{reached[0]}" if reached else "indeterminate"
     )

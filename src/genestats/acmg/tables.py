@@ -1,63 +1,31 @@
 """Tables of variants, such as an export of ClinGen's Evidence Repository."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.acmg import plots
 from genestats.acmg.bayes import posterior_probability
-from genestats.acmg.codes import parse_codes
+from genestats.acmg.data import parse_codes
+from genestats.acmg.read import read_evidence_repository
 from genestats.acmg.rules import CLASSES, RuleSet, by_side
+from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.checks import counted, listing
 from genestats.core.errors import ColumnError, InputError
 from genestats.core.findings import Finding, notice
-from genestats.core.plotting import BLUE, Axes, axes
+from genestats.core.plotting import Axes
 from genestats.core.results import Result
-from genestats.io import Role, Table, read_table
-from genestats.io.roles import name_key, words
+from genestats.io import Table
+from genestats.io.roles import name_key
 
 _CLASS_OF = {name_key(name): key for key, label in CLASSES.items() for name in (key, label)}
 _CLASS_OF |= dict.fromkeys(["uncertain", "vous", "variantofuncertainsignificance"], "VUS")
 _OUTPUT = ["classification", "points", "posterior", "rule", "conflict", "status"]
 
 
-def _holds_met_codes(values: pd.Series) -> bool:
-    if not {"not", "unmet"}.isdisjoint(words(values.name)):
-        return False
-    pattern = r"(?i)\W*(?:PVS|PS|PM|PP|BA|BS|BP)[ _-]?\d"
-    return bool(values.head(200).astype(str).str.match(pattern).mean() > 0.5)
-
-
-_CODES = ["applied_evidence_codes_met", "met_codes", "met", "evidence_codes", "criteria"]
-_ROLES = (
-    Role("codes", "text", _CODES, content=_holds_met_codes, missing=True),
-    Role("variant_id", "text", ["variation", "variant", "hgvs"], required=False, missing=True),
-    Role("gene", "text", ["hgnc_gene_symbol", "gene_symbol"], required=False, missing=True),
-    Role("assertion", "text", ["clinical_significance"], required=False, missing=True),
-    Role("retracted", "flag", required=False, missing=True),
-)
-
-
-def read_evidence_repository(
-    source: PathLike | pd.DataFrame | Table, *, columns: Mapping[str, str] | None = None
-) -> Table:
-    """Read an Evidence Repository export, or any table with a column of met codes.
-
-    That column becomes ``codes``. Where the table has them, ``variant_id``, ``gene``,
-    ``assertion`` (the class on record) and ``retracted`` are bound too, and
-    ``columns={role: name}`` settles any of the five. All rows and other columns are kept.
-    """
-    table = read_table(source)
-    bound = table.bind(*_ROLES, columns=columns)
-    if not len(bound.frame):
-        raise InputError(f"{table.source} has a header but no variants.")
-    return bound
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ClassifiedTable(Result):
     """The class of each variant in a table.
 
@@ -73,10 +41,6 @@ class ClassifiedTable(Result):
     rules: str
     table: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return a row for each variant, in the table's order."""
-        return self.table.copy()
-
     def confusion(self) -> pd.DataFrame:
         """Count the variants with codes by the class on record (rows) and by ours (columns)."""
         if "assertion" not in self.table:
@@ -85,11 +49,7 @@ class ClassifiedTable(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the number of variants in each class."""
-        ax = axes(ax)
-        counts = self.table["classification"].value_counts().reindex(list(CLASSES), fill_value=0)
-        ax.bar_label(ax.bar(list(CLASSES), counts, color=BLUE))
-        ax.set(xlabel=f"class by {self.rules}", ylabel="variants")
-        return ax
+        return plots.classes(self, ax)
 
     def _describe(self) -> str:
         counts = self.table["classification"].value_counts()
@@ -97,6 +57,7 @@ class ClassifiedTable(Result):
         return f"{counted(len(self.table), 'variant')} by {self.rules}: {shown}"
 
 
+@public
 def classify_table(
     source: PathLike | pd.DataFrame | Table,
     *,
@@ -112,6 +73,18 @@ def classify_table(
     A row with an unknown or repeated code gets no class, and spoils no other. An input column
     named like an output column is kept, with ``_input`` added.
 
+    Returns
+    -------
+    ClassifiedTable
+        The input's rows, each with its class, points and status.
+
+    References
+    ----------
+    Richards et al. (2015). Genetics in Medicine 17, 405.
+    Tavtigian et al. (2020). Human Mutation 41, 1734.
+
+    Examples
+    --------
     >>> table = pd.DataFrame({"variant": ["a", "b"], "codes": ["PVS1, PS3", "BS1, BP4"]})
     >>> classify_table(table).table[["variant_id", "classification", "points"]]
       variant_id classification  points

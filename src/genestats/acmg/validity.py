@@ -1,15 +1,16 @@
 """ClinGen's score for the validity of a gene-disease relationship."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from genestats.acmg import plots
+from genestats.core.arguments import public
 from genestats.core.checks import as_floats, check_choice, listing, reject
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
-from genestats.core.plotting import BLUE, GREY, Axes, axes
+from genestats.core.plotting import Axes
 from genestats.core.results import Result
 
 _SEGREGATION_CAP = {4: 7.0, 5: 3.0}
@@ -35,7 +36,6 @@ _GENETIC_CAP, _EXPERIMENTAL_CAP = 12.0, 6.0
 _MODERATE_FROM, _STRONG_FROM = 6.5, 11.5
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class GeneValidity(Result):
     """The calculated validity of a gene-disease relationship.
 
@@ -58,23 +58,12 @@ class GeneValidity(Result):
     total: float
     categories: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return `categories`."""
-        return self.categories.copy()
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each category's points, the part that counts, and its cap."""
-        ax = axes(ax)
-        names = [name.replace("_", " ") for name in self.categories.index]
-        ax.barh(names, self.categories["points"], color=GREY, label="over the cap")
-        ax.barh(names, self.categories["counted"], color=BLUE, label="counted")
-        ax.plot(self.categories["cap"], names, "|", color="black", markersize=14, label="cap")
-        title = f"{self.classification.replace('_', ' ')}: {self.total:g} points"
-        ax.set(xlabel="points", title=title, ylim=(len(names) - 0.5, -0.5))
-        ax.legend(frameon=False)
-        return ax
+        return plots.validity(self, ax)
 
 
+@public
 def gene_validity(
     points: Mapping[str, float] | pd.Series,
     *,
@@ -103,6 +92,15 @@ def gene_validity(
     contradictory
         Whether there is valid contradictory evidence. It is flagged: only a panel's review can
         make a relationship disputed or refuted.
+
+    Returns
+    -------
+    GeneValidity
+        The class, and the points that count in each category.
+
+    References
+    ----------
+    Strande et al. (2017). American Journal of Human Genetics 100, 895.
 
     Examples
     --------

@@ -1,8 +1,10 @@
 """Admixture proportions and timing from local-ancestry tracts."""
 
+from genestats.admixture.data import Tracts
 from genestats.admixture.labels import LabelCheck, find_inverted_labels
-from genestats.admixture.pulse import PulseFit, fit
-from genestats.admixture.readers import read_tracts
+from genestats.admixture.pulses.one_pulse import PulseFit, fit
+from genestats.admixture.pulses.two_pulses import TwoPulseFit, fit_two_pulses
+from genestats.admixture.read.tables import read_tracts
 from genestats.admixture.repairs import (
     Suspects,
     exchange_haplotypes,
@@ -13,8 +15,6 @@ from genestats.admixture.repairs import (
     rephase,
 )
 from genestats.admixture.simulation import simulate
-from genestats.admixture.tracts import Tracts
-from genestats.admixture.two_pulses import TwoPulseFit, fit_two_pulses
 from genestats.admixture.x_chromosome import SexBias, sex_bias
 
 __all__ = [

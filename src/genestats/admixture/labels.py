@@ -1,6 +1,5 @@
 """Finding a chromosome whose ancestry labels are inverted."""
 
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
@@ -8,23 +7,24 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from genestats.admixture._estimators import Markov
-from genestats.admixture._pieces import Pieces
-from genestats.admixture.pulse import fit
+from genestats.admixture import plots
+from genestats.admixture.data import Tracts, autosomal, codes
+from genestats.admixture.pieces import Pieces
+from genestats.admixture.pulses.estimators import Markov
+from genestats.admixture.pulses.one_pulse import fit
 from genestats.admixture.repairs import exchange_haplotypes, invert_labels
-from genestats.admixture.tracts import Tracts, autosomal, codes
+from genestats.core.arguments import public
 from genestats.core.checks import Array, check_level
 from genestats.core.findings import Finding, Findings, notice, quietly
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
-from genestats.core.results import Result
+from genestats.core.plotting import Axes
+from genestats.core.results import Detection
 
 _DECISIVE = np.log(100)
 _MIN_CHROMOSOMES = 3
 _WORTH_A_WORD = 0.2
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class LabelCheck(Result):
+class LabelCheck(Detection):
     """Whether one chromosome disagrees with the rest.
 
     Attributes
@@ -43,23 +43,15 @@ class LabelCheck(Result):
     table: pd.DataFrame
     answers: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return a copy of `table`."""
-        return self.table.copy()
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw what each repair gains on each chromosome."""
-        ax, at = axes(ax), np.arange(len(self.table))
-        ax.bar(at - 0.2, self.table["inverted"], 0.4, color=ORANGE, label="labels inverted")
-        if self.table["exchanged"].notna().any():
-            ax.bar(at + 0.2, self.table["exchanged"], 0.4, color=BLUE, label="haplotypes exchanged")
-        ax.axhline(0, color=GREY, linewidth=0.8)
-        ax.set_xticks(at, [literal(name) for name in self.table.index])
-        ax.set(xlabel="chromosome", ylabel="gain in log-likelihood")
-        ax.legend(frameon=False, ncols=2, loc=(0, 1))
-        return ax
+        return plots.repair_gains(self, ax)
+
+    def _flagged(self) -> Any:
+        return [] if self.chrom is None else [self.chrom]
 
 
+@public
 def find_inverted_labels(tracts: Tracts, *, prior: float = 0.01) -> LabelCheck:
     """Find at most one autosome on which two ancestry labels were exchanged.
 
@@ -75,6 +67,11 @@ def find_inverted_labels(tracts: Tracts, *, prior: float = 0.01) -> LabelCheck:
     prior
         The chance, before seeing the data, that some chromosome is wrong. One is reported if it
         is then likelier than that none is. The false-alarm rate is about `prior` at most.
+
+    Returns
+    -------
+    LabelCheck
+        The suspect chromosome, if any, and the evidence on each.
 
     Examples
     --------

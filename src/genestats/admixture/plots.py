@@ -1,12 +1,16 @@
-"""The chromosome painting, and the fit of tract lengths."""
+"""The chromosome painting, the fit of tract lengths, and the gain from each repair."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from genestats.core.checks import Array
-from genestats.core.plotting import BLACK, PALETTE, Axes, axes, literal
+from genestats.core.plotting import BLACK, BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+
+if TYPE_CHECKING:
+    from genestats.admixture.labels import LabelCheck
 
 _BAND = 0.8
 
@@ -67,4 +71,17 @@ def plot_lengths(
     top = 2 * max(observed.max(), np.nanmax(expected, initial=1))
     ax.set(xlabel="tract length (cM)", ylabel="tracts", yscale="log", ylim=(0.3, top))
     ax.legend(frameon=False)
+    return ax
+
+
+def repair_gains(result: "LabelCheck", ax: Axes | None = None) -> Axes:
+    """Draw what each repair gains on each chromosome."""
+    ax, at = axes(ax), np.arange(len(result.table))
+    ax.bar(at - 0.2, result.table["inverted"], 0.4, color=ORANGE, label="labels inverted")
+    if result.table["exchanged"].notna().any():
+        ax.bar(at + 0.2, result.table["exchanged"], 0.4, color=BLUE, label="haplotypes exchanged")
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    ax.set_xticks(at, [literal(name) for name in result.table.index])
+    ax.set(xlabel="chromosome", ylabel="gain in log-likelihood")
+    ax.legend(frameon=False, ncols=2, loc=(0, 1))
     return ax

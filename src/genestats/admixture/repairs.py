@@ -1,27 +1,27 @@
 """Finding and repairing mirrored tracts and phase switches; relabelling whole chromosomes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from genestats.admixture.data import KEYS, QUALITY, Tracts, codes, revised, starts_of
 from genestats.admixture.plots import paint
-from genestats.admixture.tracts import KEYS, QUALITY, Tracts, codes, revised, starts_of
+from genestats.core.arguments import public
 from genestats.core.checks import Array, as_positive, check_choice, check_level, counted
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
 from genestats.core.plotting import Axes
-from genestats.core.results import Result
+from genestats.core.results import Detection
 from genestats.genetics import chromosome_name
 
 _NEAR = 10
 _PLACE = ["sample", "chrom", "start_cm", "end_cm"]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Suspects(Result):
+class Suspects(Detection):
     """Places where the calls look wrong.
 
     Attributes
@@ -33,17 +33,17 @@ class Suspects(Result):
     table: pd.DataFrame
     _tracts: Tracts
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return a copy of `table`."""
-        return self.table.copy()
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """Paint the first person who has a suspect place, and box those places."""
         sample = next(iter(self.table["sample"]), self._tracts.samples[0])
         marks = self.table[self.table["sample"] == sample]
         return paint(self._tracts.select(sample).frame, ax, marks)
 
+    def _flagged(self) -> Any:
+        return self.table.index
 
+
+@public
 def find_mirrored_tracts(
     tracts: Tracts, *, max_length_cm: float = 10.0, tolerance_cm: float = 0.1, alpha: float = 0.05
 ) -> Suspects:
@@ -59,6 +59,11 @@ def find_mirrored_tracts(
     ----------
     tolerance_cm
         How closely the ends must agree.
+
+    Returns
+    -------
+    Suspects
+        The suspect tracts, for `relabel_tracts`.
     """
     alpha, frame = check_level(alpha, "alpha"), tracts.frame
     as_positive([max_length_cm, tolerance_cm], "max_length_cm and tolerance_cm")
@@ -97,8 +102,15 @@ def find_mirrored_tracts(
     return Suspects(table=table.reset_index(drop=True), findings=Findings(findings), _tracts=tracts)
 
 
+@public
 def relabel_tracts(tracts: Tracts, suspects: Suspects) -> Tracts:
-    """Give each tract from `find_mirrored_tracts` the ancestry of its flanks. It stays called."""
+    """Give each tract from `find_mirrored_tracts` the ancestry of its flanks. It stays called.
+
+    Returns
+    -------
+    Tracts
+        The tracts, with the suspect ones merged into their flanks.
+    """
     if "flanks" not in suspects.table:
         raise InputError("relabel_tracts takes the result of find_mirrored_tracts.")
     if suspects.table.empty:
@@ -113,6 +125,7 @@ def relabel_tracts(tracts: Tracts, suspects: Suspects) -> Tracts:
     return revised(tracts, tracts.frame.assign(ancestry=ancestry), suspects.findings + [finding])
 
 
+@public
 def find_phase_switches(
     tracts: Tracts, *, tolerance_cm: float = 0.1, alpha: float = 0.01
 ) -> Suspects:
@@ -126,6 +139,11 @@ def find_phase_switches(
     ----------
     tolerance_cm
         How closely the two switches must agree.
+
+    Returns
+    -------
+    Suspects
+        The suspect places, for `rephase`.
     """
     alpha, frame = check_level(alpha, "alpha"), tracts.frame
     as_positive(tolerance_cm, "tolerance_cm")
@@ -163,11 +181,17 @@ def find_phase_switches(
     return Suspects(table=table, findings=Findings(findings), _tracts=tracts)
 
 
+@public
 def rephase(tracts: Tracts, suspects: Suspects) -> Tracts:
     """Exchange the haplotypes beyond each place from `find_phase_switches`.
 
     The start of each chromosome keeps its phase. The data cannot say that it is the right end, so
     a fit by haplotype stays in doubt; one by person or population does not depend on it.
+
+    Returns
+    -------
+    Tracts
+        The tracts, with the phase switches undone.
     """
     if "flanks" in suspects.table:
         raise InputError("rephase takes the result of find_phase_switches.")
@@ -196,10 +220,16 @@ def rephase(tracts: Tracts, suspects: Suspects) -> Tracts:
     )
 
 
+@public
 def invert_labels(tracts: Tracts, chrom: str, *, ancestries: Sequence[str] | None = None) -> Tracts:
     """Exchange two ancestry labels on one chromosome, in every haplotype.
 
     `ancestries` names the two, where there are more.
+
+    Returns
+    -------
+    Tracts
+        The tracts, with the two labels exchanged on that chromosome.
     """
     here, pair = _on(tracts, chrom), list(tracts.ancestries if ancestries is None else ancestries)
     if len(set(pair)) != 2 or not set(pair) <= set(tracts.ancestries):
@@ -211,8 +241,15 @@ def invert_labels(tracts: Tracts, chrom: str, *, ancestries: Sequence[str] | Non
     return revised(tracts, tracts.frame.assign(ancestry=new), [finding])
 
 
+@public
 def exchange_haplotypes(tracts: Tracts, chrom: str) -> Tracts:
-    """Exchange each person's two haplotypes on one chromosome."""
+    """Exchange each person's two haplotypes on one chromosome.
+
+    Returns
+    -------
+    Tracts
+        The tracts, with that chromosome's haplotypes exchanged.
+    """
     message = f"Exchanged the two haplotypes on chromosome {chrom}."
     finding = notice("haplotypes_exchanged", message, "flipped", chrom=chrom)
     return revised(tracts, _exchanged(tracts.frame, _on(tracts, chrom)), [finding])

@@ -1,16 +1,14 @@
 """What the admixture fits have in common: bootstrap intervals, and the convention for t."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from genestats.admixture._pieces import Pieces
+from genestats.admixture.pieces import Pieces
 from genestats.core.checks import Array
-from genestats.core.results import Estimate, critical_value
+from genestats.core.intervals import Percentile
 
 CONVENTION = (
     "t counts the meioses that can switch ancestry: a tract of an ancestry with fraction m ends at "
@@ -19,33 +17,13 @@ CONVENTION = (
 MIN_UNITS = 10
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Bootstrapped(Estimate[pd.Series]):
-    """Estimates by term, with percentile intervals.
-
-    Resampling few units understates spread, so `df`, one less than their number, widens the
-    percentiles as Student's t would (Hesterberg 2015).
-    """
-
-    _draws: Array
-
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        df = np.broadcast_to(self.df, len(self.estimate))
-        tails = special.ndtr(-np.sqrt(1 + 1 / df) * critical_value(level, df))
-        limits = np.full((len(df), 2), np.nan)
-        for at, (draws, tail) in enumerate(zip(self._draws, tails, strict=True)):
-            if len(draws := draws[np.isfinite(draws)]):
-                limits[at] = np.quantile(draws, [tail, 1 - tail])
-        return np.minimum(limits[:, 0], self.estimate), np.maximum(limits[:, 1], self.estimate)
-
-
 def summarise(estimate: Array, draws: Array, index: pd.Index) -> dict[str, Any]:
-    """Return the fields of a `Bootstrapped` from draws that are terms x replicates."""
+    """Return an Estimate's fields, with percentile intervals, from draws of terms x replicates."""
     return {
         "estimate": pd.Series(estimate, index),
         "se": pd.DataFrame(draws, index).std(axis=1).astype(float),
         "pvalue": pd.Series(np.nan, index),
-        "_draws": draws,
+        "_interval": Percentile(draws, expanded=True),
     }
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genestats.admixture._pieces import draw, draw_pedigrees
-from genestats.admixture.tracts import Tracts, in_order
+from genestats.admixture.data import Tracts, in_order
+from genestats.admixture.pieces import draw, draw_pedigrees
+from genestats.core.arguments import public
 from genestats.core.checks import (
     Array,
     Seed,
@@ -26,6 +27,7 @@ _AUTOSOMES_CM += [173, 127, 117, 131, 135, 129, 119, 108, 108, 62, 73]
 _X_CM = 180.0
 
 
+@public
 def simulate(
     n: int,
     *,
@@ -51,6 +53,15 @@ def simulate(
         By autosome. By default, 22 of about human length.
     pedigrees
         Follow each haplotype through its own pedigree, not the Markov chain. One pulse only.
+
+    Returns
+    -------
+    Tracts
+        The true tracts.
+
+    References
+    ----------
+    Gravel (2012). Genetics 191, 607.
 
     Examples
     --------

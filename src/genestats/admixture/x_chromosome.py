@@ -1,31 +1,32 @@
 """Sex-biased admixture, from the X against the autosomes."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from genestats.admixture._pieces import resample
-from genestats.admixture.results import Bootstrapped, summarise
-from genestats.admixture.tracts import Tracts, autosomal, codes
+from genestats.admixture.data import Tracts, autosomal, codes
+from genestats.admixture.results import summarise
+from genestats.core.arguments import public
 from genestats.core.checks import Array, Seed, as_floats, check_choice, check_integer, listing
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import notice
-from genestats.core.results import wald_pvalue
+from genestats.core.intervals import wald_pvalue
+from genestats.core.results import Estimate
+from genestats.stats.resampling import bootstrap_totals
 
 _TERMS = ["autosomes", "x", "female", "male", "difference"]
 _MIN_PEOPLE = 5
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class SexBias(Bootstrapped):
+class SexBias(Estimate[pd.Series]):
     """An ancestry's fraction on "autosomes" and "x", and among "female" and "male" founders.
 
     The last term is their "difference", whose p-value tests for no bias.
     """
 
 
+@public
 def sex_bias(
     tracts: Tracts,
     ancestry: str,
@@ -48,6 +49,15 @@ def sex_bias(
         limit (Goldberg and Rosenberg 2015), and this corrects for that.
     males
         Men whose one X is listed as two haplotypes. A person with one X haplotype is taken as male.
+
+    Returns
+    -------
+    SexBias
+        The fractions on the autosomes and the X, among each sex, and their difference.
+
+    References
+    ----------
+    Goldberg and Rosenberg (2015). Genetics 201, 263.
 
     Examples
     --------
@@ -88,7 +98,8 @@ def sex_bias(
     if len(by_person) < _MIN_PEOPLE:
         raise EstimationError(f"Sex bias needs {_MIN_PEOPLE} people with both X and autosomes.")
     sums = np.r_[
-        by_person.sum(axis=0)[None], resample(np.random.default_rng(rng), by_person, n_bootstrap)
+        by_person.sum(axis=0)[None],
+        bootstrap_totals(np.random.default_rng(rng), by_person, n_bootstrap),
     ]
     on_autosomes, on_x = sums[:, 0] / sums[:, 1], sums[:, 2] / sums[:, 3]
     leverage = sums[:, 4] / sums[:, 3] - 0.5

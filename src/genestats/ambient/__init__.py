@@ -1,13 +1,13 @@
 """Ambient RNA in droplet single-cell data: its profile, its share of each cell, its removal."""
 
-from genestats.ambient.clusters import contamination_from_clusters
-from genestats.ambient.contamination import Contamination
-from genestats.ambient.correct import correct_counts
-from genestats.ambient.counts import CountMatrix, combine_libraries
-from genestats.ambient.markers import contamination_from_markers, find_non_expressing
-from genestats.ambient.mixture import MixtureFit, contamination_from_mixture
-from genestats.ambient.profile import AmbientProfile, estimate_profile
-from genestats.ambient.readers import read_counts
+from genestats.ambient.correction.subtraction import correct_counts
+from genestats.ambient.data.counts import CountMatrix, combine_libraries
+from genestats.ambient.data.profile import AmbientProfile, estimate_profile
+from genestats.ambient.estimation.clusters import contamination_from_clusters
+from genestats.ambient.estimation.markers import contamination_from_markers, find_non_expressing
+from genestats.ambient.estimation.mixture import MixtureFit, contamination_from_mixture
+from genestats.ambient.estimation.results import Contamination
+from genestats.ambient.read import read_counts
 from genestats.ambient.simulation import SimulatedDroplets, simulate
 
 __all__ = [

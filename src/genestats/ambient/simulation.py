@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from genestats.ambient.counts import CountMatrix
+from genestats.ambient.data.counts import CountMatrix
+from genestats.core.arguments import public
 from genestats.core.checks import Array, Seed, check_integer, check_level
 
 _CONCENTRATION = 30.0  # of the beta distribution of the cells' shares
@@ -26,6 +27,7 @@ class SimulatedDroplets:
     contamination: pd.Series
 
 
+@public
 def simulate(
     *,
     n_cells: int = 600,
@@ -38,6 +40,13 @@ def simulate(
 ) -> SimulatedDroplets:
     """Simulate one library whose ambient RNA is the average of its cell types.
 
+    Returns
+    -------
+    SimulatedDroplets
+        The cells, the empty droplets and each cell's true contamination.
+
+    Examples
+    --------
     >>> simulate(n_cells=50).cells.counts.shape
     (50, 500)
     """

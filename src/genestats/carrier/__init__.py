@@ -2,11 +2,12 @@
 
 from genestats.carrier.calibration import calibrate
 from genestats.carrier.calls import Calls, Thresholds, call_carriers, find_thresholds
-from genestats.carrier.evidence import Evidence, read_evidence
+from genestats.carrier.data import Evidence, Pedigree
 from genestats.carrier.panel import PanelRisk, panel_risk
-from genestats.carrier.pedigree import Pedigree, read_pedigree
-from genestats.carrier.relatives import PedigreeRisk, pedigree_risk
-from genestats.carrier.risk import Risk, couple_risk, residual_risk
+from genestats.carrier.read.evidence import read_evidence
+from genestats.carrier.read.pedigrees import read_pedigree
+from genestats.carrier.relatives.risk import PedigreeRisk, pedigree_risk
+from genestats.carrier.screening import Risk, couple_risk, residual_risk
 from genestats.carrier.simulation import simulate
 from genestats.carrier.sma import sma_risk
 

@@ -5,16 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import check_columns, counted, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
 from genestats.io.roles import name_key
-from genestats.stats import ErrorRates
-from genestats.stats.error_rates import NEGATIVE, stratum_label
+from genestats.stats.misclassification.error_rates import NEGATIVE, ErrorRates, stratum_label
 
 _NON_CARRIER = {"none", "negative", "neg", "noncarrier", "wildtype", "wt", "normal"}
 
 
+@public
 def calibrate(controls: pd.DataFrame, *, by: str | Sequence[str] = ()) -> ErrorRates:
     """Count how often controls of known class are called, with no smoothing.
 
@@ -25,6 +26,11 @@ def calibrate(controls: pd.DataFrame, *, by: str | Sequence[str] = ()) -> ErrorR
         non-carrier), and its ``call``.
     by
         The columns that define a stratum, such as ancestry and lot.
+
+    Returns
+    -------
+    ErrorRates
+        Each class's sensitivity and false-positive rate, by stratum.
 
     Examples
     --------

@@ -1,26 +1,27 @@
 """Carrier calls from assay evidence, with thresholds from gaps in the data."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from genestats.carrier.evidence import MEASURES, ROLES, Evidence
+from genestats.carrier import plots
+from genestats.carrier.data import Evidence
+from genestats.carrier.read.evidence import MEASURES, ROLES
+from genestats.core.arguments import public
 from genestats.core.checks import counted, listing
 from genestats.core.errors import ColumnError
 from genestats.core.findings import Finding, Findings, notice
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
-from genestats.core.results import Result
+from genestats.core.plotting import Axes
+from genestats.core.results import Detection, Result
 from genestats.stats import Gap, find_gap
-from genestats.stats.error_rates import NEGATIVE
+from genestats.stats.misclassification.error_rates import NEGATIVE
 
 _ALPHA = 0.001
 _PRECEDENCE = ("sequence", "haplotype", "deletion")
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Thresholds(Result):
+class Thresholds(Detection):
     """The limits that evidence must meet. The defaults are conventions for heterozygotes.
 
     Attributes
@@ -38,8 +39,14 @@ class Thresholds(Result):
     min_split_reads: float = 0.0
     max_segmental_dup_score: float = np.inf
 
+    def _flagged(self) -> Any:
+        return [
+            name
+            for name, value in self._public_fields().items()
+            if value != getattr(Thresholds, name)
+        ]
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+
 class Calls(Result):
     """One call for each sample.
 
@@ -56,41 +63,26 @@ class Calls(Result):
     thresholds: Thresholds
     _deletions: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return a copy of `samples`."""
-        return self.samples.copy()
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the number of samples with each call, and with each kind of rejected evidence."""
-        ax = axes(ax)
-        for column, colour, prefix in (("call", BLUE, ""), ("rejected", ORANGE, "rejected: ")):
-            sizes = self.samples[column].value_counts().drop(NEGATIVE, errors="ignore").sort_index()
-            names = [literal(prefix + name) for name in sizes.index]
-            ax.bar_label(ax.barh(names, sizes, color=colour), padding=2)
-        ax.invert_yaxis()
-        ax.set(xlabel="samples")
-        return ax
+        return plots.call_counts(self, ax)
 
     def plot_deletions(self, ax: Axes | None = None) -> Axes:
         """Draw copy ratio against the duplication score at the deletion targets."""
-        ax, rows = axes(ax), self._deletions
-        for state, colour in (("no deletion", GREY), ("deletion", BLUE), ("mimic", ORANGE)):
-            if len(chosen := rows[rows["state"] == state]):
-                score = chosen["segmental_dup_score"].fillna(0)
-                ax.scatter(chosen["log2_ratio"], score, s=5, c=colour, label=state, rasterized=True)
-                ax.legend(frameon=False)
-        ax.axvline(self.thresholds.max_log2_ratio, color=GREY, linestyle="--")
-        if np.isfinite(self.thresholds.max_segmental_dup_score):
-            ax.axhline(self.thresholds.max_segmental_dup_score, color=GREY, linestyle="--")
-        ax.set(xlabel="log2 copy ratio", ylabel="segmental duplication score")
-        return ax
+        return plots.deletions(self, ax)
 
 
+@public
 def find_thresholds(evidence: Evidence) -> Thresholds:
     """Put each threshold in the gap between signal and noise, or keep its convention.
 
     Mimics are sought among the apparent deletions, as a separate group with a high duplication
     score. Each search has a false-alarm rate of 0.1%; see `genestats.stats.find_gap`.
+
+    Returns
+    -------
+    Thresholds
+        The limits for `call_carriers`. `flagged` names those that the data moved.
 
     Examples
     --------
@@ -131,6 +123,7 @@ def find_thresholds(evidence: Evidence) -> Thresholds:
     return Thresholds(**limits, findings=evidence.findings + findings)
 
 
+@public
 def call_carriers(
     evidence: Evidence, thresholds: Thresholds | None = None, *, require_phase: bool = True
 ) -> Calls:
@@ -147,6 +140,11 @@ def call_carriers(
         By default those of `find_thresholds`. Overrule one with ``dataclasses.replace``.
     require_phase
         If False, all the markers are enough, whatever their phase.
+
+    Returns
+    -------
+    Calls
+        Each sample's call, with the reason for any rejected signal.
 
     Examples
     --------

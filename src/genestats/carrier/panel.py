@@ -1,7 +1,6 @@
 """Residual risk for every gene and ancestry of a screening panel."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,16 +8,18 @@ import pandas as pd
 
 from genestats.carrier.plots import plot_residual
 from genestats.carrier.rates import Rate, Sampler, as_rate, one_in
-from genestats.carrier.risk import Risk
+from genestats.carrier.screening import Risk
+from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.checks import Array, Seed, check_choice, check_unique, listing
 from genestats.core.errors import ColumnError, InputError
 from genestats.core.findings import Finding, notice
+from genestats.core.intervals import Percentile
 from genestats.core.plotting import Axes
 from genestats.core.results import Estimate
 from genestats.io import Role, Table, read_table
 from genestats.io.numbers import standard_form
-from genestats.io.roles import name_key
+from genestats.io.roles import binds, name_key
 
 _QUANTILES = np.linspace(0, 1, 401)
 _ROUNDING = 0.02
@@ -43,7 +44,6 @@ _ROLES = [
 ]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PanelRisk(Estimate[pd.Series]):
     """The carrier risk after a negative screen, by gene and ancestry.
 
@@ -57,7 +57,6 @@ class PanelRisk(Estimate[pd.Series]):
     detection_rate: pd.Series
     inheritance: pd.Series
     _rates: Mapping[tuple[str, str], tuple[Rate, Rate]]
-    _quantiles: Array
     _sampler: Sampler
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
@@ -97,11 +96,9 @@ class PanelRisk(Estimate[pd.Series]):
         """Draw the prior against the residual risk of each row."""
         return plot_residual(self.to_frame(), ax)
 
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        ends = [0.5 - level / 2, 0.5 + level / 2]
-        return tuple(np.array([np.interp(ends, _QUANTILES, row) for row in self._quantiles]).T)
 
-
+@public
+@binds(*_ROLES)
 def panel_risk(
     source: PathLike | pd.DataFrame | Table,
     *,
@@ -121,6 +118,15 @@ def panel_risk(
         residual risk as ``stated_risk`` or ``stated_one_in``.
     columns
         ``{role: name}``, for columns with other names.
+
+    Returns
+    -------
+    PanelRisk
+        The residual risk of each gene and ancestry.
+
+    References
+    ----------
+    Ogino and Wilson (2004). Journal of Molecular Diagnostics 6, 1.
 
     Examples
     --------
@@ -166,7 +172,7 @@ def panel_risk(
         scale="probability",
         findings=table.findings + _check_stated(table, index, estimate),
         _rates=rates,
-        _quantiles=quantiles,
+        _interval=Percentile(quantiles),
         _sampler=sampler,
     )
 

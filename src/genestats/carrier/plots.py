@@ -1,10 +1,16 @@
-"""The plot of prior against residual risk."""
+"""Pictures of carrier calls, and of prior against residual risk."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from genestats.carrier.rates import one_in
-from genestats.core.plotting import GREY, PALETTE, Axes, axes, literal
+from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+from genestats.stats.misclassification.error_rates import NEGATIVE
+
+if TYPE_CHECKING:
+    from genestats.carrier.calls import Calls
 
 _MAX_LABELS = 15
 
@@ -40,4 +46,31 @@ def plot_residual(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         shown = shown[:: 1 if len(shown) < 8 else 3]
         axis.set_ticks(shown, [one_in(tick) for tick in shown])
         axis.set_ticks([], minor=True)
+    return ax
+
+
+def call_counts(result: "Calls", ax: Axes | None = None) -> Axes:
+    """Draw the number of samples with each call, and with each kind of rejected evidence."""
+    ax = axes(ax)
+    for column, colour, prefix in (("call", BLUE, ""), ("rejected", ORANGE, "rejected: ")):
+        sizes = result.samples[column].value_counts().drop(NEGATIVE, errors="ignore").sort_index()
+        names = [literal(prefix + name) for name in sizes.index]
+        ax.bar_label(ax.barh(names, sizes, color=colour), padding=2)
+    ax.invert_yaxis()
+    ax.set(xlabel="samples")
+    return ax
+
+
+def deletions(result: "Calls", ax: Axes | None = None) -> Axes:
+    """Draw copy ratio against the duplication score at the deletion targets."""
+    ax, rows = axes(ax), result._deletions
+    for state, colour in (("no deletion", GREY), ("deletion", BLUE), ("mimic", ORANGE)):
+        if len(chosen := rows[rows["state"] == state]):
+            score = chosen["segmental_dup_score"].fillna(0)
+            ax.scatter(chosen["log2_ratio"], score, s=5, c=colour, label=state, rasterized=True)
+            ax.legend(frameon=False)
+    ax.axvline(result.thresholds.max_log2_ratio, color=GREY, linestyle="--")
+    if np.isfinite(result.thresholds.max_segmental_dup_score):
+        ax.axhline(result.thresholds.max_segmental_dup_score, color=GREY, linestyle="--")
+    ax.set(xlabel="log2 copy ratio", ylabel="segmental duplication score")
     return ax

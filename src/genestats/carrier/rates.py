@@ -12,7 +12,7 @@ import numpy as np
 from genestats.core.checks import Array, Seed, check_integer, check_size
 from genestats.core.errors import InputError
 from genestats.io.numbers import standard_form
-from genestats.stats.error_rates import rate_and_size
+from genestats.stats.misclassification.error_rates import rate_and_size
 from genestats.stats.sampled import SampledEstimate
 
 MAX_DRAWS = 10_000_000

@@ -1,19 +1,28 @@
 """Simulated evidence from a carrier assay."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from genestats.carrier.evidence import Evidence
+from genestats.carrier.data import Evidence
+from genestats.core.arguments import public
 from genestats.core.checks import Array, Seed, as_fractions, check_integer
 from genestats.core.errors import InputError
-from genestats.stats.error_rates import NEGATIVE
+from genestats.stats.misclassification.error_rates import NEGATIVE
 
 CLASSES = ("sequence", "deletion", "haplotype")
 TARGET_CLASSES = (0, 1, 2, 2)
 
 
+class SimulatedAssay(NamedTuple):
+    """An assay's measurements, and each sample's true class and best call."""
+
+    evidence: Evidence
+    truth: pd.DataFrame
+
+
+@public
 def simulate(
     n: int,
     *,
@@ -23,7 +32,7 @@ def simulate(
     mimic_rate: float = 0.04,
     decoy_rate: float = 0.05,
     rng: Seed = 0,
-) -> tuple[Evidence, pd.DataFrame]:
+) -> SimulatedAssay:
     """Simulate a screen for a sequence variant, a deletion and a two-marker founder haplotype.
 
     Returns the evidence, and by sample the true class (``reference``) and the best ``call``.
@@ -39,6 +48,11 @@ def simulate(
     mimic_rate, decoy_rate
         The shares of negative samples with a pseudogene's signal, and with founder markers that
         are incomplete or not phased together.
+
+    Returns
+    -------
+    evidence, truth
+        The measurements, and each sample's true class and best call.
 
     Examples
     --------
@@ -63,7 +77,7 @@ def simulate(
     kinds, labels = [CLASSES[k] for k in TARGET_CLASSES], np.array([*CLASSES, NEGATIVE], object)
     listed = pd.DataFrame({"carrier_class": kinds, "kind": kinds}, targets)
     answers = pd.DataFrame({"reference": labels[truth], "call": labels[call]}, samples)
-    return Evidence(observations=observations, targets=listed), answers
+    return SimulatedAssay(Evidence(observations=observations, targets=listed), answers)
 
 
 def draw_calls(rng: np.random.Generator, truth: Array, sensitivity: Array, false: Any) -> Array:

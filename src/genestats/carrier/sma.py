@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from genestats.carrier.rates import Sampler, as_rate
-from genestats.carrier.risk import Risk
+from genestats.carrier.screening import Risk
+from genestats.core.arguments import public
 from genestats.core.checks import Seed, check_choice, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
@@ -17,6 +18,7 @@ _WORKS = (False, True, True, False)
 _SUM_TOLERANCE = 0.02
 
 
+@public
 def sma_risk(
     alleles: Mapping[str, Any],
     *,
@@ -44,6 +46,15 @@ def sma_risk(
         Whether the marker was found; None if it was not tested.
     marker_on_two_copy, marker_on_one_copy
         The share of such chromosomes that carry the marker, as probabilities or counts.
+
+    Returns
+    -------
+    Risk
+        The chance of being a carrier.
+
+    References
+    ----------
+    Hendrickson et al. (2009). Journal of Medical Genetics 46, 641.
 
     Examples
     --------

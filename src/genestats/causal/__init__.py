@@ -1,7 +1,7 @@
 """Marginal effects of a treatment from observational data."""
 
 from genestats.causal.diagnostics import Balance
-from genestats.causal.effects import effect
+from genestats.causal.estimation.marginal import effect
 from genestats.causal.results import Contrast, Effect, net_utility
 from genestats.causal.simulation import simulate
 

@@ -1,15 +1,14 @@
 """Whether the weights can be trusted: overlap, balance and effective sample size."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from genestats.causal import plots
 from genestats.core.checks import Array, counted, listing
 from genestats.core.errors import EstimationError
 from genestats.core.findings import Finding, Findings, notice
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
+from genestats.core.plotting import Axes
 from genestats.core.results import Result
 
 _IMPOSSIBLE = 1e-8  # a fitted chance this small is separation, not an estimate
@@ -17,10 +16,8 @@ _RARE, _RARE_SHARE = 0.025, 0.02
 _IMBALANCE, _IMBALANCE_ALPHA = 0.1, 0.05
 _FEW, _FEW_SHARE = 30, 0.25
 _CONTINUOUS = 10  # distinct values, past which a covariate's spread is compared too
-_MAX_DRAWN = 30
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Balance(Result):
     """How alike the weights make the two arms.
 
@@ -44,37 +41,13 @@ class Balance(Result):
     weights: pd.Series
     _treated: Array
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return a copy of `differences`."""
-        return self.differences.copy()
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the standardised differences before and after weighting, largest on top."""
-        ax, size = axes(ax), self.differences.abs()
-        shown = size.loc[size.max(axis=1).nlargest(_MAX_DRAWN).index].sort_values("before")
-        rows = np.arange(len(shown))
-        ax.axvline(_IMBALANCE, color=GREY, linewidth=0.8, ls="--")
-        ax.hlines(rows, shown["before"], shown["after"], color=GREY, linewidth=0.6)
-        ax.plot(shown["before"], rows, "o", color=ORANGE, label="unweighted", markersize=5)
-        ax.plot(shown["after"], rows, "o", color=BLUE, label="weighted", markersize=5)
-        ax.set_yticks(rows, [literal(term) for term in shown.index], fontsize="small")
-        ax.set(xlabel="absolute standardised difference")
-        ax.legend(frameon=False, loc="lower right")
-        return ax
+        return plots.balance(self, ax)
 
     def plot_overlap(self, ax: Axes | None = None) -> Axes:
         """Draw the propensities of the treated above the axis, and of the controls below it."""
-        ax, edges = axes(ax), np.linspace(0, 1, 41)
-        labels = list(self.effective_n.index)
-        if {str(label) for label in labels} in ({"0", "1"}, {"0.0", "1.0"}, {"False", "True"}):
-            labels = ["treated", "control"]
-        for arm, sign, colour, label in zip((1, 0), (1, -1), (BLUE, GREY), labels, strict=True):
-            counts = np.histogram(self.propensity[self._treated == arm], edges)[0]
-            ax.stairs(sign * counts, edges, fill=True, color=colour, label=literal(label))
-        ax.yaxis.set_major_formatter(lambda count, _: f"{abs(count):g}")
-        ax.set(xlabel="chance of treatment", ylabel="rows", xlim=(0, 1))
-        ax.legend(frameon=False)
-        return ax
+        return plots.overlap(self, ax)
 
 
 def check_positivity(chance: Array, rows: pd.Index, problem: str, remedy: str) -> None:

@@ -8,12 +8,15 @@ import pandas as pd
 from scipy import special
 
 from genestats.causal.diagnostics import Balance
+from genestats.core.arguments import public
 from genestats.core.checks import Array, as_floats, as_positive, check_choice
 from genestats.core.errors import EstimationError, InputError
+from genestats.core.intervals import Wald, wald_pvalue
 from genestats.core.plotting import Axes, forest
-from genestats.core.results import Estimate, critical_value, wald_pvalue
+from genestats.core.results import Estimate
 
 _ARMS = ("treated", "control")
+_WALD = Wald()
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,6 @@ class Uncertainty:
         return replace(self, influence=np.dot(self.influence, gradient), replicates=replicates)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Contrast(Estimate[float]):
     """A function of the arms' means, which can be combined with others from the same rows.
 
@@ -56,9 +58,7 @@ class Contrast(Estimate[float]):
     """
 
     _uncertainty: Uncertainty
-    _link: str = "identity"
-    _link_se: float = np.nan
-    _factor: float = 1.0
+    _interval: Wald = _WALD
 
     def scaled(self, factor: float, units: str) -> "Contrast":
         """Return the contrast in other units, as in ``scaled(100, "percentage points")``."""
@@ -68,25 +68,14 @@ class Contrast(Estimate[float]):
             se=self.se * factor,
             units=units,
             _uncertainty=self._uncertainty.of(factor, lambda values: values * factor),
-            _link=self._link,
-            _link_se=self._link_se,
-            _factor=self._factor * factor,
+            _interval=replace(self._interval, unit=self._interval.unit * factor),
             **{
                 name: getattr(self, name)
                 for name in ("pvalue", "df", "method", "scale", "findings")
             },
         )
 
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        if self._link == "identity":
-            return super()._bounds(level)
-        link, back = (np.log, np.exp) if self._link == "log" else (special.logit, special.expit)
-        ends = critical_value(level, self.df) * self._link_se * np.array([-1, 1])
-        lower, upper = self._factor * back(link(self.estimate / self._factor) + ends)
-        return lower, upper
 
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Effect(Contrast):
     """The mean outcome under treatment less that under control, in one population.
 
@@ -120,8 +109,7 @@ class Effect(Contrast):
             mean,
             own,
             f"{'risk' if self._binary else 'mean'} if {which}",
-            _link="logit" if logit else "identity",
-            _link_se=own.se / (mean * (1 - mean)) if logit else np.nan,
+            _interval=Wald("logit" if logit else "identity"),
         )
 
     def ratio(self) -> Contrast:
@@ -163,8 +151,7 @@ class Effect(Contrast):
             logs.of(ratio, lambda values: ratio * (1 + values - value)),
             scale,
             pvalue=wald_pvalue(value, logs.se, logs.df),
-            _link="log",
-            _link_se=logs.se,
+            _interval=Wald("log"),
         )
 
     def _contrast(self, estimate: float, own: Uncertainty, scale: str, **more: Any) -> Contrast:
@@ -174,12 +161,20 @@ class Effect(Contrast):
         )
 
 
+@public
 def net_utility(benefit: Contrast, harm: Contrast, *, weight: float) -> Contrast:
     """Return ``benefit - weight * harm``, with an interval that allows for their correlation.
 
     Both come from `effect` on the same rows, matched by label: an `Effect`, or one `Effect.arm`.
     With the bootstrap, give both calls the same `rng` and `n_bootstrap`.
 
+    Returns
+    -------
+    Contrast
+        The net utility, in the units of `benefit`.
+
+    Examples
+    --------
     >>> from genestats.causal import effect, simulate
     >>> frame = simulate(2000)
     >>> options = {"treatment": "treated", "covariates": "age + severity + site"}
@@ -191,7 +186,8 @@ def net_utility(benefit: Contrast, harm: Contrast, *, weight: float) -> Contrast
     if not (isinstance(benefit, Contrast) and isinstance(harm, Contrast)):
         raise InputError("benefit and harm must be results of effect(), or their arms.")
     weight = float(as_floats(weight, "weight", ndim=0))
-    if "log" in (benefit._link, harm._link) or benefit._factor != harm._factor:
+    unit = benefit._interval.unit
+    if "log" in (benefit._interval.link, harm._interval.link) or unit != harm._interval.unit:
         raise InputError("benefit and harm must be differences or means in the same units.")
     first, second = benefit._uncertainty, harm._uncertainty
     same = first.units.equals(second.units)
@@ -213,7 +209,7 @@ def net_utility(benefit: Contrast, harm: Contrast, *, weight: float) -> Contrast
         units=benefit.units,
         findings=benefit.findings + harm.findings,
         _uncertainty=joint,
-        _factor=benefit._factor,
+        _interval=Wald(unit=unit),
     )
 
 

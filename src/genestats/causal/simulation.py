@@ -4,11 +4,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from genestats.core.arguments import public
 from genestats.core.checks import Seed, as_floats, check_integer
 
 _SITE_EFFECTS = np.array([-0.3, 0.0, 0.3])
 
 
+@public
 def simulate(
     n: int = 1000, *, log_odds_ratio: float = 1.0, confounding: float = 1.0, rng: Seed = 0
 ) -> pd.DataFrame:
@@ -19,6 +21,13 @@ def simulate(
     ``toxicity_risk`` under treatment. `log_odds_ratio` is the conditional effect on benefit, and
     `confounding` multiplies the covariates' pull on treatment.
 
+    Returns
+    -------
+    DataFrame
+        A row per person, with covariates, treatment and outcomes.
+
+    Examples
+    --------
     >>> list(simulate(10))
     ['age', 'severity', 'site', 'treated', 'benefit', 'toxicity']
     """

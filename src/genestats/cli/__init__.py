@@ -18,6 +18,7 @@ __all__ = ["main"]
 
 for _module in pkgutil.iter_modules(commands.__path__):
     app.add_typer(import_module(f"{commands.__name__}.{_module.name}").app)
+app.add_typer(import_module(f"{commands.__name__}.screens").app, name="screen", hidden=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

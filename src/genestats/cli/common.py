@@ -12,7 +12,7 @@ from genestats.core.atomic import atomic_path
 from genestats.core.checks import check_choice
 from genestats.core.errors import InputError
 from genestats.core.extras import require
-from genestats.core.findings import Finding
+from genestats.core.findings import Finding, Findings
 from genestats.core.plotting import Axes
 from genestats.io.write import format_table, write_table
 
@@ -55,9 +55,13 @@ def parse_pairs(items: Iterable[str] | None, option: str = "--column") -> dict[s
 
 def emit(frame: pd.DataFrame, output: Path | None, findings: Iterable[Finding] = ()) -> None:
     """Write a table to a file or standard output, and the findings to standard error."""
+    findings = Findings(findings)
     for finding in findings:
-        if not finding.doubtful:  # a doubtful one has been shown as a warning
+        if not (finding.doubtful or finding.routine):  # a doubtful one has been shown as a warning
             typer.echo(f"note: {finding.message}", err=True)
+    bound = [finding.evidence for finding in findings if finding.code == "column_inferred"]
+    if pairs := ", ".join(dict.fromkeys(f"{e['role']}={e['column']}" for e in bound)):
+        typer.echo(f"note: Read the columns {pairs}.", err=True)
     if output is None:
         typer.echo(format_table(frame), nl=False)
     else:

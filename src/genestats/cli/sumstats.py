@@ -54,7 +54,7 @@ class Sources:
 
     def read_ld(self, path: Path | None, variants: Path | None) -> Any:
         """Return the LD, or None without a path."""
-        from genestats.genetics.ld_files import is_panel
+        from genestats.genetics.ld.read import is_panel
 
         if path is None:
             if variants is not None:

@@ -1,5 +1,6 @@
 """Results, findings and errors: the shapes that every family returns and raises."""
 
+from genestats.core.checks import counted, listing
 from genestats.core.errors import (
     ColumnError,
     EstimationError,
@@ -10,11 +11,14 @@ from genestats.core.errors import (
     MissingExtraError,
     SizeLimitError,
 )
-from genestats.core.findings import Finding, Findings, notice
-from genestats.core.results import Estimate, Interval, Result
+from genestats.core.findings import Finding, Findings, notice, quietly
+from genestats.core.intervals import Interval
+from genestats.core.plotting import forest
+from genestats.core.results import Detection, Estimate, Result
 
 __all__ = [
     "ColumnError",
+    "Detection",
     "Estimate",
     "EstimationError",
     "FileFormatError",
@@ -27,5 +31,9 @@ __all__ = [
     "MissingExtraError",
     "Result",
     "SizeLimitError",
+    "counted",
+    "forest",
+    "listing",
     "notice",
+    "quietly",
 ]

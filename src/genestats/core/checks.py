@@ -18,6 +18,13 @@ T = TypeVar("T")
 def listing(items: Iterable[Any], limit: int = 5) -> str:
     """Quote the first few items for a message.
 
+    Returns
+    -------
+    str
+        The items in quotes, and how many more there are.
+
+    Examples
+    --------
     >>> listing("abcd", limit=2)
     "'a', 'b' and 2 more"
     """
@@ -29,6 +36,13 @@ def listing(items: Iterable[Any], limit: int = 5) -> str:
 def counted(n: int, noun: str, plural: str | None = None) -> str:
     """Write a number with its noun.
 
+    Returns
+    -------
+    str
+        The number with thousands separators, and the noun.
+
+    Examples
+    --------
     >>> counted(1, "row"), counted(1200, "locus", "loci")
     ('1 row', '1,200 loci')
     """
@@ -91,6 +105,16 @@ def as_fractions(
     rule = "values must lie between 0 and 1; divide percentages by 100"
     reject((array < 0) | (array > 1), values, name, rule)
     return array
+
+
+def as_mask(values: Any, name: str) -> Array:
+    """Return booleans, from booleans or from ones and zeros. Text is never read as true."""
+    rule = "a mask holds True and False, or 1 and 0"
+    cells = np.asarray(values)
+    if cells.dtype.kind not in "biuf":
+        cells = np.where(pd.isna(cells), np.nan, cells.astype(object))
+    reject(np.asarray((cells != 0) & (cells != 1)), values, name, rule)
+    return np.asarray(cells == 1)
 
 
 def check_level(level: float, name: str = "level") -> float:

@@ -10,12 +10,15 @@ from typing import Any, Literal, Self
 
 import pandas as pd
 
+from genestats.core.checks import counted
 from genestats.core.errors import GenestatsWarning
 from genestats.core.plain import to_plain
 
 Action = Literal[
     "nothing", "dropped", "flipped", "masked", "adjusted", "converted", "inferred", "imputed"
 ]
+# Findings that say how a file was read, and that nearly every file has.
+ROUTINE = frozenset(["column_inferred", "decimal_comma", "dialect", "encoding"])
 _QUIET = ContextVar("quiet", default=False)
 
 
@@ -43,6 +46,11 @@ class Finding:
     evidence: Mapping[str, Any] = field(default_factory=dict, hash=False)
     doubtful: bool = False
 
+    @property
+    def routine(self) -> bool:
+        """Whether it only says how a file was read, as for a column bound by a synonym."""
+        return self.code in ROUTINE and not self.doubtful
+
     def __str__(self) -> str:
         return f"{self.code} ({self.action}): {self.message}"
 
@@ -68,7 +76,16 @@ class Findings(tuple[Finding, ...]):
         return item in self.codes if isinstance(item, str) else super().__contains__(item)
 
     def __repr__(self) -> str:
-        return "\n".join(f"- {finding}" for finding in self) or "No findings."
+        return _listed(self) or "No findings."
+
+    def summary(self) -> str:
+        """Return the printed view of a result: doubts first, and the routine ones as a count."""
+        routine = [finding.code for finding in self if finding.routine]
+        lines = [_listed(finding for finding in self if not finding.routine)]
+        if routine:
+            kinds = ", ".join(dict.fromkeys(routine))
+            lines.append(f"- {counted(len(routine), 'routine finding')} ({kinds}): see .findings")
+        return "\n".join(filter(None, lines))
 
     @property
     def codes(self) -> list[str]:
@@ -94,7 +111,13 @@ def notice(
     doubtful: bool = False,
     **evidence: Any,
 ) -> Finding:
-    """Make a finding from keyword evidence, and warn if it is `doubtful`."""
+    """Make a finding from keyword evidence, and warn if it is `doubtful`.
+
+    Returns
+    -------
+    Finding
+        The finding, to be kept on a result.
+    """
     if doubtful and not _QUIET.get():
         warnings.warn(message, GenestatsWarning, stacklevel=_caller_level())
     return Finding(code, message, action, to_plain(evidence), doubtful)
@@ -102,12 +125,30 @@ def notice(
 
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
-    """Record findings without warning, for inner fits. Unlike a warnings filter, thread-safe."""
+    """Record findings without warning, for inner fits. Unlike a warnings filter, thread-safe.
+
+    Returns
+    -------
+    context manager
+        Within it, a doubtful finding is kept but does not warn.
+    """
     token = _QUIET.set(True)
     try:
         yield
     finally:
         _QUIET.reset(token)
+
+
+def repeated(findings: Iterable[Finding]) -> list[Finding]:
+    """Notice again what an inner fit noticed `quietly`, so that its doubts warn."""
+    return [
+        notice(f.code, f.message, f.action, doubtful=f.doubtful, **f.evidence) for f in findings
+    ]
+
+
+def _listed(findings: Iterable[Finding]) -> str:
+    ordered = sorted(findings, key=lambda finding: not finding.doubtful)
+    return "\n".join(f"{'!' if finding.doubtful else '-'} {finding}" for finding in ordered)
 
 
 def _caller_level() -> int:

@@ -27,6 +27,8 @@ def to_plain(value: Any) -> Any:
     if value is pd.NA or value is pd.NaT:
         return None
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        if hasattr(value, "to_dict"):
+            return value.to_dict()
         names = [field.name for field in dataclasses.fields(value) if field.name[0] != "_"]
         return {name: to_plain(getattr(value, name)) for name in names}
     if isinstance(value, pd.Series) and not value.index.is_unique:

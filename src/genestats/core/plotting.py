@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
+
 Axes: TypeAlias = Any
 """A matplotlib Axes."""
 
@@ -38,10 +40,17 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+@public
 def forest(
     table: pd.DataFrame, ax: Axes | None = None, *, label: str = "", null: float | None = 0.0
 ) -> Axes:
-    """Draw the rows of a table with columns estimate, lower and upper, top to bottom."""
+    """Draw the rows of a table with columns estimate, lower and upper, top to bottom.
+
+    Returns
+    -------
+    Axes
+        The axes drawn on.
+    """
     ax = axes(ax)
     rows = np.arange(len(table))
     if null is not None:

@@ -2,34 +2,42 @@
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from functools import cached_property, partial
+from typing import Any, ClassVar, Generic, TypeVar, cast, dataclass_transform
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from genestats.core.checks import check_choice, check_level
+from genestats.core.dtypes import plain_dtypes
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings
+from genestats.core.intervals import Interval, IntervalRule, Limits, Wald, wald_pvalue
 from genestats.core.plain import to_plain
 from genestats.core.plotting import Axes, forest
 
 V = TypeVar("V")
+_WALD = Wald()
 
 
-class Interval(NamedTuple):
-    """The two ends of an interval."""
+@dataclass_transform(frozen_default=True, kw_only_default=True, eq_default=False)
+class _Frozen:
+    """Makes each of the library's subclasses a frozen dataclass with keyword arguments."""
 
-    lower: float
-    upper: float
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # A user's subclass carries its own decorator, and a class cannot be frozen twice.
+        if cls.__module__.startswith("genestats."):
+            dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Result:
+class Result(_Frozen):
     """A frozen result with its findings.
 
-    Declare a subclass with ``@dataclass(frozen=True, kw_only=True, eq=False, repr=False)``.
-    Fields that start with an underscore stay out of its repr and of `to_dict`.
+    Declare your own subclass with ``@dataclass(frozen=True, kw_only=True, eq=False, repr=False)``.
+    Fields that start with an underscore stay out of its repr, `to_frame` and `to_dict`.
 
     Attributes
     ----------
@@ -42,29 +50,80 @@ class Result:
     def __post_init__(self) -> None:
         object.__setattr__(self, "findings", Findings(self.findings))
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return a copy of the first table among the fields, or else a row of the single values."""
+        values = self._public_fields()
+        tables = [value for value in values.values() if isinstance(value, pd.DataFrame)]
+        return tables[0].copy() if tables else pd.DataFrame([values])
+
     def to_dict(self) -> dict[str, Any]:
-        """Return the fields as plain values that JSON can hold."""
-        return to_plain(self)
+        """Return the fields, and any 95% limits, as plain values that JSON can hold."""
+        values = {"findings": self.findings, **self._public_fields(), **self._derived()}
+        return to_plain(values)
 
     def __repr__(self) -> str:
         lines = [self._describe()]
         if self.findings:
-            lines += ["Findings:", repr(self.findings)]
+            lines += ["Findings:", self.findings.summary()]
         return "\n".join(lines)
 
-    def _describe(self) -> str:
+    def _public_fields(self) -> dict[str, Any]:
         names = [item.name for item in dataclasses.fields(self)]
-        shown = [name for name in names if name != "findings" and name[0] != "_"]
-        rows = [f"  {name}: {_brief(getattr(self, name))}" for name in shown]
+        return {
+            name: getattr(self, name) for name in names if name != "findings" and name[0] != "_"
+        }
+
+    def _derived(self) -> dict[str, Any]:
+        """Return what `to_dict` holds besides the fields."""
+        return {}
+
+    def _describe(self) -> str:
+        rows = [f"  {name}: {_brief(value)}" for name, value in self._public_fields().items()]
         return "\n".join([type(self).__name__, *rows])
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Container(Result):
+    """Data that users may build themselves, from tables of any library and dtype."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for item in dataclasses.fields(self):
+            if item.name[0] != "_":
+                value = plain_dtypes(getattr(self, item.name))
+                if item.type == pd.DataFrame and not isinstance(value, pd.DataFrame):
+                    raise InputError(
+                        f"{item.name} must be a DataFrame, not {type(value).__name__}."
+                    )
+                object.__setattr__(self, item.name, value)
+
+
+class Detection(Result):
+    """What a detector returns. Every one has `found`, `flagged` and `to_frame`."""
+
+    # These are cached properties so that a subclass can hold either as a field.
+    @cached_property
+    def found(self) -> bool:
+        """Whether anything was found."""
+        return len(self.flagged) > 0
+
+    @cached_property
+    def flagged(self) -> pd.Index:
+        """The labels of what was found: variants, samples, batches and so on."""
+        return pd.Index(self._flagged())
+
+    def _flagged(self) -> Any:
+        table = self.to_frame()
+        return table.index[table["flagged"]]
+
+    def _derived(self) -> dict[str, Any]:
+        return {"found": self.found, "flagged": self.flagged}
+
+
 class Estimate(Result, Generic[V]):
     """An estimate with its uncertainty: floats, or Series by term.
 
     Intervals and p-values are Wald's, from one distribution: Student's t with `df` degrees of
-    freedom, or the normal. A subclass with another kind of interval overrides ``_bounds``.
+    freedom, or the normal. Another kind of interval is a rule in the field ``_interval``.
 
     Attributes
     ----------
@@ -98,6 +157,7 @@ class Estimate(Result, Generic[V]):
     scale: str = ""
     units: str = ""
     effect_allele: str | None = None
+    _interval: IntervalRule = _WALD
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -129,15 +189,19 @@ class Estimate(Result, Generic[V]):
             if (value := getattr(self, part)) is not None
         }
         labels = ("method", "scale", "units", "effect_allele", "findings")
-        return _Term(**numbers, **{k: getattr(self, k) for k in labels}, _whole=self, _position=at)
+        about = {label: getattr(self, label) for label in labels}
+        return Estimate(**numbers, **about, _interval=partial(_term_limits, self, at))
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each term with its 95% interval."""
         return forest(self.to_frame(), ax, label=" ".join(filter(None, [self.scale, self.units])))
 
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        half_width = critical_value(level, self.df) * self.se
-        return self.estimate - half_width, self.estimate + half_width
+    def _bounds(self, level: float) -> Limits:
+        return self._interval(self, level)
+
+    def _derived(self) -> dict[str, Any]:
+        limits = self.conf_int()
+        return {"lower": limits.lower, "upper": limits.upper, "level": 0.95}
 
     def _describe(self) -> str:
         allele = self.effect_allele and f"effect allele {self.effect_allele}"
@@ -146,27 +210,9 @@ class Estimate(Result, Generic[V]):
         return f"{title}\n{self.to_frame().to_string(float_format='{:.4g}'.format, max_rows=20)}"
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class _Term(Estimate[float]):
-    _whole: Estimate[Any]
-    _position: int
-
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        lower, upper = self._whole._bounds(level)
-        return np.asarray(lower)[self._position], np.asarray(upper)[self._position]
-
-
-def critical_value(level: float, df: Any = None) -> Any:
-    """Return the two-sided quantile of Student's t, or of the normal when `df` is None."""
-    return special.ndtri(0.5 + level / 2) if df is None else special.stdtrit(df, 0.5 + level / 2)
-
-
-def wald_pvalue(estimate: Any, se: Any, df: Any = None) -> Any:
-    """Return the two-sided p-value of ``estimate / se``, with the labels of `estimate`."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        lower_tail = -np.abs(np.divide(estimate, se))
-    pvalue = 2 * (special.ndtr(lower_tail) if df is None else special.stdtr(df, lower_tail))
-    return float(pvalue) if np.ndim(pvalue) == 0 else pvalue
+def _term_limits(whole: Estimate[Any], at: int, _: Any, level: float) -> Limits:
+    lower, upper = whole._bounds(level)
+    return np.asarray(lower)[at], np.asarray(upper)[at]
 
 
 def _public_name(result: Result) -> str:

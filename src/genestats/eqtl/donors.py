@@ -5,37 +5,42 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genestats.core.checks import check_unique, listing, reject
+from genestats.core.alignment import align, align_series, indexed_by_ids, text_labels
+from genestats.core.checks import listing, reject
 from genestats.core.errors import InputError
-from genestats.genetics.genotypes import as_dosages
+from genestats.core.findings import Finding
+from genestats.genetics.genotypes.data import as_dosages
+from genestats.stats.covariates import build_covariates
 
 
 def donor_dosage(genotype: Any, donors: pd.Index) -> pd.Series:
     """Return the dosage of each of these donors."""
-    if not isinstance(genotype, pd.Series):
-        raise InputError("genotype must be a Series indexed by donor id.")
-    dosage = pd.Series(as_dosages(genotype, "genotype"), _ids(genotype, "genotype")).reindex(donors)
-    if dosage.isna().any():
+    dosage = _by_donor(genotype, donors, "genotype")
+    values = as_dosages(align_series(dosage, donors, "genotype"), "genotype")
+    if np.isnan(values).any():
         raise InputError(
-            f"The donors {listing(donors[dosage.isna()].unique())} have cells but no genotype. "
+            f"The donors {listing(donors[np.isnan(values)].unique())} have cells but no genotype. "
             "Correct their ids, or leave their cells out."
         )
-    return dosage
+    return pd.Series(values, donors)
 
 
-def donor_design(covariates: pd.DataFrame | pd.Series | None, donors: pd.Index) -> pd.DataFrame:
+def donor_design(covariates: Any, donors: pd.Index) -> tuple[pd.DataFrame, list[Finding]]:
     """Return an intercept and the covariates of these donors, with text as indicator columns."""
-    design = pd.DataFrame({"Intercept": np.ones(len(donors))}, donors)
     if covariates is None or not pd.DataFrame(covariates).shape[1]:
-        return design
-    covariates = pd.DataFrame(covariates).set_axis(_ids(covariates, "covariates"))
-    if len(absent := donors.difference(covariates.index)):
-        raise InputError(f"The donors {listing(absent)} have no covariates: add or correct them.")
-    chosen = covariates.loc[donors]
-    reject(chosen.isna(), chosen, "covariates", "fill it in, or leave that donor or covariate out")
-    coded = pd.get_dummies(chosen, drop_first=True).astype(float)
-    return design.assign(**{str(name): column.to_numpy() for name, column in coded.items()})
+        return build_covariates(pd.DataFrame(index=donors))
+    chosen = pd.DataFrame(_by_donor(covariates, donors, "covariates")).rename(columns=str)
+    design, findings = build_covariates(chosen, naming="{name}_{level}")
+    rule = "fill it in, or leave that donor or covariate out"
+    reject(chosen.isna(), chosen, "covariates", rule)
+    reject(design.isna(), design, "covariates", rule)
+    return design, findings
 
 
-def _ids(values: Any, name: str) -> pd.Index:
-    return check_unique(values.index.astype(str), f"The donors of {name}")
+def _by_donor(values: Any, donors: pd.Index, name: str) -> Any:
+    """Match by id. The order of the donors is ours, not the user's, so position cannot serve."""
+    if isinstance(values, pd.DataFrame):
+        values = indexed_by_ids(values, donors)
+    if not isinstance(values, pd.Series | pd.DataFrame):
+        raise InputError(f"{name} must be a Series or a table indexed by donor id.")
+    return align(values.set_axis(text_labels(values.index)), donors, name)

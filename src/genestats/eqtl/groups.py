@@ -1,19 +1,21 @@
 """An unlabelled technical grouping of donors, and its confounding with genotype."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.findings import notice
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
-from genestats.core.results import Result, wald_pvalue
+from genestats.core.intervals import wald_pvalue
+from genestats.core.plotting import Axes
+from genestats.core.results import Detection
+from genestats.eqtl import plots
 from genestats.eqtl.donors import donor_dosage
 from genestats.stats import Gap, find_gap
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class TechnicalGroup(Result):
+class TechnicalGroup(Detection):
     """Whether donors fall in two groups on a technical measure.
 
     Attributes
@@ -30,11 +32,6 @@ class TechnicalGroup(Result):
     _dosage: pd.Series
 
     @property
-    def found(self) -> bool:
-        """Whether there are two groups."""
-        return self.gap.found
-
-    @property
     def in_group(self) -> pd.Series:
         """By donor, whether it is in the upper group: the covariate to adjust for."""
         return self.gap.above.rename("technical_group")
@@ -46,15 +43,13 @@ class TechnicalGroup(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the measure against genotype, with the upper group in orange."""
-        ax = axes(ax)
-        jitter = np.random.default_rng(0).uniform(-0.12, 0.12, len(self._dosage))
-        ax.scatter(self._dosage + jitter, self.gap.values, c=np.where(self.in_group, ORANGE, BLUE))
-        if self.found:
-            ax.axhline(self.gap.threshold, color=GREY, linestyle="--")
-        ax.set(xlabel="genotype", xticks=[0, 1, 2], ylabel=literal(self.gap.values.name))
-        return ax
+        return plots.technical_group(self, ax)
+
+    def _flagged(self) -> Any:
+        return self.gap.values.index[self.gap.above]
 
 
+@public
 def find_technical_group(
     measure: pd.Series, genotype: pd.Series, *, alpha: float = 0.05
 ) -> TechnicalGroup:
@@ -70,6 +65,11 @@ def find_technical_group(
     alpha
         The false-alarm rate where the measure is normal. It is generous because a needless
         covariate costs little, and a missed one biases the effect.
+
+    Returns
+    -------
+    TechnicalGroup
+        The two groups, if there are two, and their correlation with genotype.
     """
     dosage = donor_dosage(genotype, measure.index.astype(str))
     measure = measure.rename(measure.name or "the technical measure")

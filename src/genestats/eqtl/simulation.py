@@ -1,13 +1,15 @@
 """Simulated studies with known effects."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from genestats.ambient import CountMatrix
+from genestats.core.arguments import public
 from genestats.core.checks import Seed, as_fractions
-from genestats.eqtl.pooling import Pseudobulk
+from genestats.eqtl.data import Pseudobulk
 from genestats.genetics import Genotypes
 
 _AMBIENT = pd.Series({"HBB": 0.07, "IFI6": 0.04, "ISG15": 0.03, "LST1": 0.01, "CXCL10": 0.05})
@@ -27,6 +29,7 @@ class SimulatedStudy:
     donors: pd.DataFrame
 
 
+@public
 def simulate(
     *,
     effect: float = 0.4,
@@ -64,6 +67,11 @@ def simulate(
         The spread of log expression between donors, and of their response to activation.
     rng
         The seed.
+
+    Returns
+    -------
+    SimulatedStudy
+        The cells, the empty droplets, and the donors with their genotypes.
     """
     generator = np.random.default_rng(rng)
     g = np.arange(n_donors) % 3
@@ -106,6 +114,15 @@ def simulate(
     return SimulatedStudy(cells, empty, donors)
 
 
+class SimulatedCohort(NamedTuple):
+    """The three inputs of `scan_cis`."""
+
+    bulk: Pseudobulk
+    genotypes: Genotypes
+    genes: pd.DataFrame
+
+
+@public
 def simulate_cohort(
     *,
     n_donors: int = 150,
@@ -114,10 +131,15 @@ def simulate_cohort(
     effect: float = 0.4,
     share_with_effect: float = 0.3,
     rng: Seed = 0,
-) -> tuple[Pseudobulk, Genotypes, pd.DataFrame]:
+) -> SimulatedCohort:
     """Simulate the three inputs of `scan_cis`, with LD and uneven depth.
 
     The genes' table also has each gene's ``causal_variant`` and its true ``effect``.
+
+    Returns
+    -------
+    bulk, genotypes, genes
+        The counts, the dosages, and each gene's position.
     """
     generator = np.random.default_rng(rng)
     n_variants = n_genes * variants_per_gene
@@ -145,4 +167,4 @@ def simulate_cohort(
     bulk = Pseudobulk(
         counts=pd.DataFrame(counts, donors, genes.index), depth=pd.Series(depth, donors)
     )
-    return bulk, Genotypes(dosage=dosage, samples=donors, variants=variants), genes
+    return SimulatedCohort(bulk, Genotypes(dosage=dosage, samples=donors, variants=variants), genes)

@@ -1,26 +1,27 @@
 """A test of each gene, with false discovery rates."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array, check_level, counted
 from genestats.core.findings import notice
-from genestats.core.plotting import Axes, literal, volcano
-from genestats.core.results import Estimate, wald_pvalue
-from genestats.expression.cohort import Cohort
+from genestats.core.intervals import wald_pvalue
+from genestats.core.plotting import Axes
+from genestats.core.results import Estimate
+from genestats.expression import plots
+from genestats.expression.data import Cohort
 from genestats.expression.model import STRUCTURES, Model, blocks, build_model
 from genestats.stats.multiple_testing import qvalues
+from genestats.stats.search import crossing
 
 _FEWEST_FOR_PRIOR = 20
 _FEWEST_FOR_TREND = 500
-_MOST_LABELS = 6
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class GeneTests(Estimate[pd.Series]):
     """Each gene's change in expression with the trait: on logs, a log fold change.
 
@@ -55,25 +56,7 @@ class GeneTests(Estimate[pd.Series]):
 
     def plot(self, ax: Axes | None = None, *, genes: list[str] | None = None) -> Axes:
         """Draw a volcano plot, with `genes` in colour: by default those that are `selected`."""
-        marked = self.selected if genes is None else genes
-        label = f"{self.scale} ({self.units})"
-        ax = volcano(self.estimate, self.pvalue, self.estimate.index.isin(marked), ax, label=label)
-        ax.legend(
-            ax.collections[-1:],
-            [f"FDR {self.fdr:.0%}" if genes is None else "selected"],
-            loc="lower left",
-        )
-        height = -np.log10(self.pvalue.clip(lower=np.finfo(float).tiny))
-        placed: list[tuple[float, float]] = []
-        for gene in marked[: 3 * _MOST_LABELS]:
-            x, y = self.estimate[gene], height[gene]
-            at = (x / np.ptp(ax.get_xlim()), y / np.ptp(ax.get_ylim()))
-            clear = all(abs(at[0] - a) > 0.12 or abs(at[1] - b) > 0.04 for a, b in placed)
-            if clear and len(placed) < _MOST_LABELS:
-                placed.append(at)
-                style = {"textcoords": "offset points", "fontsize": "small", "ha": "center"}
-                ax.annotate(literal(gene), (x, y), (0, 3), **style)
-        return ax
+        return plots.gene_volcano(self, ax, genes=genes)
 
     def _ranking(self) -> pd.Index:
         return (-(self.estimate / self.se).abs()).sort_values(kind="stable").index
@@ -87,6 +70,7 @@ class GeneTests(Estimate[pd.Series]):
         )
 
 
+@public
 def associate(
     cohort: Cohort,
     trait: str,
@@ -123,6 +107,16 @@ def associate(
         The false discovery rate of `GeneTests.selected`.
     heritability
         Fixes the random effect's share of the mixed model's variance.
+
+    Returns
+    -------
+    GeneTests
+        Each gene's effect, error, p-value and q-value.
+
+    References
+    ----------
+    Smyth (2004). Statistical Applications in Genetics and Molecular Biology 3, article 3.
+    Kang et al. (2010). Nature Genetics 42, 348.
 
     Examples
     --------
@@ -185,8 +179,6 @@ def _slopes(model: Model) -> tuple[Array, Array, float]:
 
 def _moderate(variance: Array, df: float, level: Array) -> tuple[Array, float]:
     """Fit a scaled inverse chi-square prior by the moments of the logs; return the posterior."""
-    from scipy.optimize import brentq
-
     known = variance > 0
     n = int(known.sum())
     if n < _FEWEST_FOR_PRIOR:
@@ -200,8 +192,7 @@ def _moderate(variance: Array, df: float, level: Array) -> tuple[Array, float]:
     excess = np.sum((logs - trend[known]) ** 2) / (n - basis.shape[1]) - special.polygamma(
         1, df / 2
     )
-    half = n * df / 2  # the prior cannot know more than all the genes together
-    if excess > special.polygamma(1, half):
-        half = brentq(lambda x: special.polygamma(1, x) - excess, 1e-8, half)
+    # The prior cannot know more than all the genes together.
+    half = crossing(lambda x: excess - special.polygamma(1, x), 1e-8, n * df / 2)
     prior = np.exp(trend + special.digamma(half) - np.log(half))
     return (2 * half * prior + df * variance) / (2 * half + df), float(2 * half + df)

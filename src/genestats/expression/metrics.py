@@ -1,12 +1,12 @@
 """GenoTEX's scores for a gene list and for a preprocessed table (Liu et al. 2024)."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import (
     Array,
     as_floats,
@@ -19,10 +19,9 @@ from genestats.core.checks import (
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
 from genestats.core.results import Result
-from genestats.expression.cohort import CONVENTIONS
+from genestats.expression.data import CONVENTIONS
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SelectionScore(Result):
     """How well a ranked gene list recovers a reference set.
 
@@ -52,6 +51,7 @@ class SelectionScore(Result):
         return pd.DataFrame([{name: getattr(self, name) for name in names}])
 
 
+@public
 def score_selection(
     predicted: Iterable[str],
     reference: Iterable[str],
@@ -68,6 +68,13 @@ def score_selection(
     GenoTEX's `convention` reproduces that benchmark. It counts repeats. Given only a number, its
     AUROC forgets the missed genes; given the genes, its enrichment depends on their order.
 
+    Returns
+    -------
+    SelectionScore
+        Precision, recall, F1 and the scores of the ranking.
+
+    Examples
+    --------
     >>> reference = [f"G{n}" for n in range(20)]
     >>> score_selection(["G0"], reference).auroc
     0.525
@@ -137,7 +144,6 @@ def _auroc(hits: Array, positives: int, total: int) -> float:
     return float((listed_pairs + tied_pairs / 2) / (positives * negatives))
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class TableSimilarity(Result):
     """How alike two preprocessed tables are.
 
@@ -157,9 +163,17 @@ class TableSimilarity(Result):
     similarity: float
 
 
+@public
 def table_similarity(table: pd.DataFrame, reference: pd.DataFrame) -> TableSimilarity:
     """Compare two tables of samples by variables, by label. Holes count as the column's mean.
 
+    Returns
+    -------
+    TableSimilarity
+        The overlap of rows and of columns, the correlation, and their product.
+
+    Examples
+    --------
     >>> table = pd.DataFrame({"A": [1, 2, 4], "B": [3, 1, 2]})
     >>> round(table_similarity(table[["A"]] * 2, table).similarity, 3)
     0.5

@@ -10,11 +10,13 @@ from genestats.core.batch import spans
 from genestats.core.checks import Array, check_choice
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
-from genestats.expression.cohort import Cohort
-from genestats.expression.prepare import find_log_scale
+from genestats.expression.data import Cohort
+from genestats.expression.preparation import find_log_scale
 from genestats.expression.structure import hidden_factors
-from genestats.expression.variables import Variables, resolve_variables, standardise, usable_genes
-from genestats.stats.mixed import LMMFit, fit_lmm
+from genestats.expression.variables import Variables, resolve_variables, usable_genes
+from genestats.stats.linear import standardise
+from genestats.stats.mixed.linear import LMMFit, fit_lmm
+from genestats.stats.penalised.lasso import Problem
 
 _BLOCK = 1024
 STRUCTURES = {
@@ -80,3 +82,14 @@ def build_model(
     return Model(
         variables, genes, y, covariates, status, mixed, inflation, variables.findings + findings
     )
+
+
+def lasso_problem(model: Model, *, adjust_genes: bool = True) -> Problem:
+    """Return a model's arrays. Under a mixed model all are whitened, a row still a sample."""
+    if model.mixed is None:
+        return Problem(model.genes, model.trait, model.covariates, adjust_features=adjust_genes)
+    vectors = model.mixed.decomposition.vectors
+    whitener = vectors @ model.mixed.whiten(np.eye(len(vectors)))
+    parts = standardise(model.genes), model.trait - model.trait.mean(), model.covariates
+    genes, trait, covariates = (whitener @ part for part in parts)
+    return Problem(genes, trait, covariates / np.linalg.norm(covariates, axis=0), rescale=False)

@@ -1,14 +1,25 @@
 """Simulated cohorts with known effects."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import Seed, as_floats, as_fractions, check_integer
-from genestats.expression.cohort import Cohort
+from genestats.expression.data import Cohort
 
 _MODULE_SIZE = 20
 
 
+class SimulatedCohort(NamedTuple):
+    """A cohort, and each gene's true effect."""
+
+    cohort: Cohort
+    effects: pd.Series
+
+
+@public
 def simulate(
     *,
     n_samples: int = 60,
@@ -20,7 +31,7 @@ def simulate(
     coexpression: float = 0.0,
     age_effect: float = 0.0,
     rng: Seed = 0,
-) -> tuple[Cohort, pd.Series]:
+) -> SimulatedCohort:
     """Simulate log2 expression in equal numbers of cases and controls.
 
     The characteristics are ``trait``, ``age``, ``sex`` and ``batch``. Genes differ in level and
@@ -83,4 +94,4 @@ def simulate(
         characteristics=pd.DataFrame(characteristics, samples),
         name="the simulated cohort",
     )
-    return cohort, pd.Series(noise * effects, genes, name="effect")
+    return SimulatedCohort(cohort, pd.Series(noise * effects, genes, name="effect"))

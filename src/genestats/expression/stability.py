@@ -1,25 +1,25 @@
 """Stability selection: the genes that the lasso keeps choosing."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.batch import run_chunks
 from genestats.core.checks import Array, Seed, as_positive, check_integer
 from genestats.core.errors import EstimationError, InputError
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
+from genestats.core.plotting import Axes
 from genestats.core.results import Result
-from genestats.expression.cohort import Cohort
-from genestats.expression.lasso_fit import balanced_folds
-from genestats.expression.lasso_path import Path, Problem
-from genestats.expression.model import build_model
+from genestats.expression import plots
+from genestats.expression.data import Cohort
+from genestats.expression.model import build_model, lasso_problem
+from genestats.stats.penalised.lasso import Path, Problem
+from genestats.stats.resampling import balanced_folds
 
 _STEPS = np.geomspace(0.9, 0.001, 66)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class StabilitySelection(Result):
     """How often the lasso chose each gene.
 
@@ -56,14 +56,10 @@ class StabilitySelection(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the 20 most often chosen genes and the threshold."""
-        ax, top = axes(ax), self.to_frame().head(20)[::-1]
-        colours = np.where(top["selected"], ORANGE, BLUE)
-        ax.barh([literal(gene) for gene in top.index], top["frequency"], color=colours)
-        ax.axvline(self.threshold, color=GREY, linestyle="--")
-        ax.set(xlabel="share of half-samples", xlim=(0, 1))
-        return ax
+        return plots.selection_frequencies(self, ax)
 
 
+@public
 def stability_selection(
     cohort: Cohort,
     trait: str,
@@ -85,6 +81,18 @@ def stability_selection(
     `expected_false` and that half the samples can fit. Genes that share a signal split its
     frequency, and may all be missed. The other arguments are those of `lasso`.
 
+    Returns
+    -------
+    StabilitySelection
+        How often each gene was chosen, and the bound on false selections.
+
+    References
+    ----------
+    Meinshausen and Bühlmann (2010). Journal of the Royal Statistical Society B 72, 417.
+    Shah and Samworth (2013). Journal of the Royal Statistical Society B 75, 55.
+
+    Examples
+    --------
     >>> from genestats.expression import simulate
     >>> cohort, effects = simulate(n_genes=500, n_associated=2, effect=4)
     >>> stable = stability_selection(cohort, "trait", n_pairs=10)
@@ -106,7 +114,7 @@ def stability_selection(
         )
     halves = [half for _ in range(n_pairs) for half in balanced_folds(model.trait, 2, generator)]
     chosen = run_chunks(
-        _first_genes, halves, (Problem.of(model), q), executor=executor, label="Fitting"
+        _first_genes, halves, (lasso_problem(model), q), executor=executor, label="Fitting"
     )
     counts = np.bincount(np.concatenate(list(chosen)), minlength=p)
     return StabilitySelection(
@@ -122,7 +130,7 @@ def stability_selection(
 def _first_genes(rows: Array, shared: tuple[Problem, int]) -> Array:
     problem, q = shared
     path = Path(problem, rows)
-    if path.largest_penalty > 1e-10 * np.std(problem.trait):  # the half may have one class
+    if path.largest_penalty > 1e-10 * np.std(problem.response):  # the half may have one class
         for penalty in path.largest_penalty * _STEPS:
             path.solve(penalty)
             if len(path.active) >= q:

@@ -1,37 +1,32 @@
 """Batches and other hidden factors that many genes share."""
 
-from dataclasses import dataclass
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array, check_choice, check_level, counted
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, notice
-from genestats.core.plotting import BLUE, ORANGE, Axes, axes
-from genestats.core.results import Result
-from genestats.expression.cohort import CONVENTIONS, Cohort
-from genestats.expression.variables import (
-    Variables,
-    residuals,
-    resolve_variables,
-    spread_of,
-    standardise,
-    usable_genes,
-)
+from genestats.core.plotting import Axes
+from genestats.core.results import Detection
+from genestats.expression import plots
+from genestats.expression.data import CONVENTIONS, Cohort
+from genestats.expression.variables import Variables, resolve_variables, usable_genes
+from genestats.stats.linear import residuals, spread_of, standardise
+from genestats.stats.robust import MAD_OF_NORMAL, robust_weights
 
 ALPHA = 0.01
 _MOST_FACTORS = 30
 _FEWEST_GENES = 100
-_BISQUARE = 4.685
 _TRACY_WIDOM = (46.446, 0.186054, 9.84801)
 """Shape, scale and shift of the gamma law that approximates it (Chiani 2014)."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class BatchStructure(Result):
+class BatchStructure(Detection):
     """The hidden factors of a cohort, or the lack of any.
 
     Attributes
@@ -44,24 +39,19 @@ class BatchStructure(Result):
         The share of each principal component, largest first.
     """
 
-    found: bool
+    found: bool = field()
     factors: pd.DataFrame
     variance_shares: pd.Series
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return `factors`."""
-        return self.factors.copy()
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the leading components' shares of the variance, with the factors in orange."""
-        ax = axes(ax)
-        shares = self.variance_shares.iloc[: _MOST_FACTORS + 10]
-        colours = np.where(shares.index <= self.factors.shape[1], ORANGE, BLUE)
-        ax.scatter(shares.index, shares, c=colours)
-        ax.set(xlabel="principal component", ylabel="share of variance", ylim=(0, None))
-        return ax
+        return plots.scree(self, ax)
+
+    def _flagged(self) -> Any:
+        return self.factors.columns
 
 
+@public
 def find_batch_structure(
     cohort: Cohort,
     trait: str | None = None,
@@ -87,6 +77,18 @@ def find_batch_structure(
     unscaled genes, relative to the first. It takes no trait, condition or `alpha`, and it cannot
     fire with 200 samples or fewer.
 
+    Returns
+    -------
+    BatchStructure
+        The factors' scores by sample, and each component's share of the variance.
+
+    References
+    ----------
+    Johnstone (2001). Annals of Statistics 29, 295.
+    Wang, Zhao, Hastie and Owen (2017). Annals of Statistics 45, 1863.
+
+    Examples
+    --------
     >>> from genestats.expression import simulate
     >>> find_batch_structure(simulate(batch_sd=1)[0], "trait").factors.shape[1]
     1
@@ -184,10 +186,10 @@ def _robust_slopes(loadings: Array, effects: Array) -> Array:
     slopes = np.zeros(loadings.shape[1])
     for _ in range(200):
         misfit = effects - loadings @ slopes
-        reach = _BISQUARE * np.median(np.abs(misfit)) / 0.6745
-        if not reach:
+        sd = np.median(np.abs(misfit)) / MAD_OF_NORMAL
+        if not sd:
             break
-        weighted = loadings.T * np.maximum(1 - (misfit / reach) ** 2, 0) ** 2
+        weighted = loadings.T * robust_weights(misfit / sd)
         step = np.linalg.lstsq(weighted @ loadings, weighted @ misfit)[0]
         slopes += step
         if np.abs(step).max() < 1e-9:

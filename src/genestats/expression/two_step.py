@@ -6,19 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array, Seed, check_choice, counted
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import notice
-from genestats.expression.cohort import CONVENTIONS, Cohort, as_list
-from genestats.expression.lasso_fit import balanced_folds, held_out_predictions
-from genestats.expression.lasso_path import Path, Problem
-from genestats.expression.prepare import find_log_scale
-from genestats.expression.variables import (
-    PredictedCondition,
-    resolve_variables,
-    standardise,
-    usable_genes,
-)
+from genestats.expression.data import CONVENTIONS, Cohort, as_list
+from genestats.expression.preparation import find_log_scale
+from genestats.expression.variables import PredictedCondition, resolve_variables, usable_genes
+from genestats.stats.linear import standardise
+from genestats.stats.penalised.lasso import Path, Problem, held_out_predictions
+from genestats.stats.resampling import balanced_folds
 
 _GRID = np.geomspace(0.9, 0.01, 12)
 _POOR_FIT = 0.5
@@ -29,6 +26,7 @@ Fit = tuple[Array, float, Array, float]
 """Coefficients, intercept, predictions for the target cohort, and the held-out squared error."""
 
 
+@public
 def predict_condition(
     cohort: Cohort,
     source: Cohort,
@@ -60,6 +58,15 @@ def predict_condition(
     convention
         "genotex" does not tune: a binary condition gets C = 1, with an L1 penalty if there are
         more genes than samples and otherwise an L2 penalty.
+
+    Returns
+    -------
+    PredictedCondition
+        The predicted values, to pass as ``condition=``, and their held-out accuracy.
+
+    References
+    ----------
+    Tibshirani (1996). Journal of the Royal Statistical Society B 58, 267.
 
     Examples
     --------

@@ -1,24 +1,24 @@
 """Whether a cohort can answer a question, and which of several answers it best."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import check_choice, check_unique, counted
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import notice, quietly
 from genestats.core.results import Result
-from genestats.expression.cohort import CONVENTIONS, Cohort, as_list, check_cohort
-from genestats.expression.variables import FEWEST_IN_CLASS, residuals, resolve_variables
+from genestats.expression.data import CONVENTIONS, Cohort, as_list, check_cohort
+from genestats.expression.variables import FEWEST_IN_CLASS, resolve_variables
+from genestats.stats.linear import residuals
 
 _FEWEST_SAMPLES = 10
 _MOST_CONFOUNDED = 0.9
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Usability(Result):
     """A verdict on a cohort.
 
@@ -39,6 +39,7 @@ class Usability(Result):
     effective_n: float = 0.0
 
 
+@public
 def assess_cohort(
     cohort: Cohort, trait: str, *, condition: Any = None, convention: str = "genestats"
 ) -> Usability:
@@ -49,6 +50,13 @@ def assess_cohort(
     `convention` has no least size or limit on confounding, and refuses a binary trait or
     condition only if its smaller class is under both 5 samples and a tenth of them.
 
+    Returns
+    -------
+    Usability
+        Whether the cohort is usable, and the reasons if it is not.
+
+    Examples
+    --------
     >>> from genestats.expression import simulate
     >>> assess_cohort(simulate(n_genes=50)[0], "trait", condition="smoking").reasons
     ("No characteristic 'smoking' in the simulated cohort; it has 'trait', 'age', 'sex', 'batch'.",)
@@ -90,7 +98,6 @@ def assess_cohort(
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CohortChoice(Result):
     """The best of several cohorts.
 
@@ -106,11 +113,8 @@ class CohortChoice(Result):
     name: str
     ranking: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return `ranking`."""
-        return self.ranking.copy()
 
-
+@public
 def choose_cohort(
     cohorts: Iterable[Cohort] | Mapping[str, Cohort],
     trait: str,
@@ -121,6 +125,11 @@ def choose_cohort(
     """Choose the usable cohort with the largest effective size, or for GenoTEX the most samples.
 
     The choice does not look at any association, so it leaves later tests valid.
+
+    Returns
+    -------
+    CohortChoice
+        The chosen cohort, and how all of them rank.
     """
     if not isinstance(cohorts, Mapping):
         listed = [check_cohort(cohort) for cohort in as_list(cohorts)]

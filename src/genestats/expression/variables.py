@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genestats.core.checks import Array, as_floats, check_size, counted, listing
+from genestats.core.checks import Array, as_floats, check_size, counted, listing, reject
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.core.results import Result
-from genestats.expression.cohort import Cohort, as_list, check_cohort
-from genestats.io.numbers import standard_form
+from genestats.expression.data import Cohort, as_list, check_cohort
+from genestats.stats.covariates import build_covariates, read_covariate
 from genestats.stats.design import orthonormalise
+from genestats.stats.linear import residuals
 
 MAX_SAMPLES = 20_000
 FEWEST_IN_CLASS = 5
@@ -25,7 +26,6 @@ _BASELINE = re.compile(
 )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class PredictedCondition(Result):
     """A condition predicted from expression. Pass it as ``condition=`` to adjust for it.
 
@@ -96,11 +96,15 @@ def resolve_variables(cohort: Cohort, trait: str | None, condition: Any) -> Vari
     if not complete.any():
         raise InputError(f"No sample of {cohort.name} has the trait and every condition.")
     y, units, notes = (None, "", []) if outcome is None else encode(outcome[complete], "trait")
-    terms = {"(intercept)": np.ones(complete.sum())}
-    for column in columns:
-        terms |= _indicators(column[complete])
-    covariates = np.column_stack(list(terms.values()))
-    kept, _, collinear = orthonormalise(covariates, pd.Index(terms))
+    conditions = pd.DataFrame({column.name: column for column in columns}, samples)[complete]
+    terms, noticed = build_covariates(conditions, naming="{name}: {level}")
+    reject(terms.isna(), terms, "The condition", "leave it blank, or correct it")
+    covariates = terms.to_numpy(copy=True)
+    numeric = terms.columns.isin(conditions.columns)
+    covariates[:, numeric] -= covariates[:, numeric].mean(axis=0)
+    covariates[:, numeric & (np.ptp(covariates, axis=0) == 0)] = 0
+    kept, _, collinear = orthonormalise(covariates, terms.columns)
+    notes += noticed
     variables = Variables(
         samples[complete], y, covariates[:, kept], units, findings + notes + collinear, predictors
     )
@@ -134,7 +138,7 @@ def encode(column: pd.Series, role: str) -> tuple[Array, str, list[Finding]]:
         message = f"Coded '{name}' as 1 for '{high}' and 0 for '{low}'."
         findings.append(notice(f"{role}_coded", message, "inferred", case=high, control=low))
     else:
-        _refuse_stray_text(column)
+        read_covariate(column.astype(object))  # names a stray word among numbers
         raise InputError(
             f"The {role} '{name}' has {len(levels)} classes, {listing(levels, 8)}: say which are "
             "cases, with --case or define_trait."
@@ -174,42 +178,7 @@ def usable_genes(cohort: Cohort, variables: Variables) -> tuple[Array, pd.Series
     return values if ok.all() else values[:, ok], pd.Series(status, genes, dtype=object), findings
 
 
-def residuals(values: Array, design: Array) -> Array:
-    """Return what least squares on the design leaves of a vector, or of each column."""
-    return values - design @ (np.linalg.pinv(design) @ values)
-
-
-def standardise(values: Array) -> Array:
-    """Give each column mean 0 and variance 1, with divisor n. A constant one becomes zeros."""
-    centred = values - values.mean(axis=0)
-    centred /= spread_of(centred)
-    return centred
-
-
-def spread_of(centred: Array) -> Array:
-    """Return each centred column's root mean square, or infinity where there is none."""
-    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
-    return np.where(spread > 1e-13 * spread.mean(), spread, np.inf)
-
-
 def _named(cohort: Cohort, name: Any, role: str) -> pd.Series:
     if not isinstance(name, str):
         raise InputError(f"The {role} is given by the name of a characteristic, such as 'age'.")
     return cohort.column(name)
-
-
-def _indicators(column: pd.Series) -> dict[str, Array]:
-    if column.dtype.kind in "biuf":
-        values = as_floats(column, f"The condition '{column.name}'")
-        return {str(column.name): values - values.mean() if np.ptp(values) else 0 * values}
-    _refuse_stray_text(column)
-    levels = sorted(column.unique(), key=str)
-    return {f"{column.name}: {x}": (column == x).to_numpy(float) for x in levels[1:] or levels}
-
-
-def _refuse_stray_text(column: pd.Series) -> None:
-    """Stop a measurement with a few odd cells from being taken for many classes."""
-    levels = [str(level) for level in column.unique()]
-    odd = [level for level in levels if standard_form(level) is None]
-    if odd and len(levels) - len(odd) > max(len(odd), 5):
-        raise InputError(f"'{column.name}' is numbers except for {listing(odd)}: correct those.")

@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array, as_positive, check_level, counted
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Finding, Findings, notice
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
+from genestats.core.plotting import Axes
 from genestats.core.results import Result
+from genestats.finemap import plots
 from genestats.finemap.single_effects import SusieFit
 from genestats.genetics.alleles import check_builds, match_variants
-from genestats.genetics.dialects import Statistics, as_sumstats
-from genestats.genetics.sumstats import SummaryStats, neg_log10_from_z
-from genestats.genetics.sumstats_checks import find_pvalue_mismatch
+from genestats.genetics.sumstats.checks import find_pvalue_mismatch
+from genestats.genetics.sumstats.data import SummaryStats
+from genestats.genetics.sumstats.read import Statistics, as_sumstats
 
 HYPOTHESES = ("neither", "first_only", "second_only", "distinct", "shared")
 
@@ -25,7 +27,6 @@ _NAMES = ("the first trait", "the second trait")
 _COLUMNS = ["lead_first", "lead_second", *HYPOTHESES, "lead_shared"]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Colocalisation(Result):
     """The posterior probabilities of five hypotheses, for each pair of signals.
 
@@ -53,29 +54,16 @@ class Colocalisation(Result):
         """The largest probability that a pair of signals shares its variant."""
         return float(self.table["shared"].max())
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return a copy of the table."""
-        return self.table.copy()
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw one trait's significance against the other's, naming the likely shared variants."""
-        ax, heights = axes(ax), self.z.apply(neg_log10_from_z)
-        ax.scatter(heights["first"], heights["second"], s=12, c=GREY)
-        for row in self.table[self.table["shared"] > 0.5].itertuples():
-            place = tuple(heights.loc[row.lead_shared])
-            ax.scatter(*place, s=36, c=ORANGE)
-            label = literal(f"{row.lead_shared}: {row.shared:.2f}")
-            ax.annotate(
-                label, place, xytext=(-6, 4), textcoords="offset points", ha="right", c=BLUE
-            )
-        ax.set(xlabel="-log10 p, first trait", ylabel="-log10 p, second trait")
-        return ax
+        return plots.trait_against_trait(self, ax)
 
     def _describe(self) -> str:
         table = self.table.to_string(float_format="{:.3f}".format, max_rows=20)
         return f"Colocalisation ({self.method}; {counted(len(self.z), 'variant')})\n{table}"
 
 
+@public
 def colocalise(
     first: Statistics | SusieFit,
     second: Statistics | SusieFit,
@@ -109,6 +97,16 @@ def colocalise(
         estimated from se, ``n`` and the allele frequencies, or else taken as 1.
     on
         Match variants by "variant_id", or by "position" and alleles.
+
+    Returns
+    -------
+    Colocalisation
+        The probabilities of the five hypotheses, for each pair of signals.
+
+    References
+    ----------
+    Giambartolomei et al. (2014). PLoS Genetics 10, e1004383.
+    Wallace (2021). PLoS Genetics 17, e1009440.
 
     Examples
     --------

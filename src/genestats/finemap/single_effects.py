@@ -1,11 +1,12 @@
 """SuSiE: a region's signal as a sum of single effects."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.alignment import align, is_unlabelled
+from genestats.core.arguments import public
 from genestats.core.checks import (
     Array,
     as_fractions,
@@ -16,21 +17,21 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import InputError
 from genestats.core.findings import notice
-from genestats.core.plotting import GREY, PALETTE, Axes, axes
+from genestats.core.plotting import Axes
 from genestats.core.results import Result
-from genestats.genetics.dialects import Statistics
-from genestats.genetics.ld_checks import mismatch_of
-from genestats.genetics.ld_files import LDSource
-from genestats.genetics.ld_matrix import check_semidefinite, submatrix
-from genestats.genetics.locus import as_locus
-from genestats.genetics.sumstats import plot_positions
+from genestats.finemap import plots
+from genestats.genetics.ld.checks import mismatch_of
+from genestats.genetics.ld.data import check_semidefinite, submatrix
+from genestats.genetics.ld.locus import as_locus
+from genestats.genetics.ld.read import LDSource
+from genestats.genetics.sumstats.read import Statistics
+from genestats.stats.search import minimum
 
 _LOG_VARIANCE_RANGE = (-30.0, 15.0)
 _NO_EFFECT = 1e-9
 _SET_COLUMNS = ["lead_variant", "size", "coverage", "purity", "log_bayes_factor", "variants"]
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SusieFit(Result):
     """A fine-mapped region.
 
@@ -77,15 +78,7 @@ class SusieFit(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the inclusion probabilities along the region, with each credible set in colour."""
-        ax, (x, label) = axes(ax), plot_positions(self.variants)
-        ax.scatter(x, self.pip, s=8, c=GREY)
-        for at, (effect, variants) in enumerate(self.credible_sets["variants"].items()):
-            inside, colour = self.pip.index.isin(variants), PALETTE[at % len(PALETTE)]
-            ax.scatter(x[inside], self.pip[inside], s=30, c=colour, label=f"set {effect}")
-        ax.set(xlabel=label, ylabel="posterior inclusion probability", ylim=(-0.03, 1.03))
-        if len(self.credible_sets):
-            ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5)
-        return ax
+        return plots.inclusion_probabilities(self, ax)
 
     def _describe(self) -> str:
         sets = self.credible_sets.drop(columns="variants")
@@ -93,6 +86,7 @@ class SusieFit(Result):
         return f"{title}\n{sets.to_string(float_format='{:.3g}'.format)}" if len(sets) else title
 
 
+@public
 def susie(
     stats: Statistics | Array | pd.Series,
     ld: LDSource | Array,
@@ -139,6 +133,17 @@ def susie(
     max_iterations, tolerance
         Sweeps end when the evidence lower bound gains less than `tolerance`.
 
+    Returns
+    -------
+    SusieFit
+        Each variant's inclusion probability, and the credible sets.
+
+    References
+    ----------
+    Wang, Sarkar, Carbonetto and Stephens (2020). Journal of the Royal Statistical Society B 82,
+    1273.
+    Zou, Carbonetto, Wang and Stephens (2022). PLoS Genetics 18, e1010299.
+
     Examples
     --------
     >>> r = 0.8 ** np.abs(np.subtract.outer(range(9), range(9)))
@@ -152,7 +157,9 @@ def susie(
     locus = as_locus(stats, ld, n, trait, palindromic)
     check_semidefinite(locus.r)
     ids, z = locus.variants.index, locus.shrunk_z
-    log_prior = _log_prior(prior_weights, ids, isinstance(stats, np.ndarray | list | tuple))
+    log_prior = _log_prior(
+        prior_weights, ids, isinstance(stats, np.ndarray | list | tuple) or is_unlabelled(ids)
+    )
     unit = 1.0 if locus.n is None else locus.n - 1  # turns a prior variance into one of z
     n_effects = min(max_signals, len(z))
     variance = np.full(n_effects, 50.0 if locus.n is None else 0.2 * unit)
@@ -210,11 +217,9 @@ def susie(
 def _log_prior(weights: Any, ids: pd.Index, by_position: bool) -> Array:
     if weights is None:
         return np.full(len(ids), -np.log(len(ids)))
-    if isinstance(weights, pd.Series) and weights.index.is_unique:
-        weights = weights.reindex(ids)
-    elif not by_position or np.shape(weights) != (len(ids),):
+    if not (by_position or (isinstance(weights, pd.Series) and not is_unlabelled(weights.index))):
         raise InputError("prior_weights must be a Series with one value for each variant id.")
-    values = as_positive(weights, "prior_weights")
+    values = as_positive(align(weights, ids, "prior_weights"), "prior_weights", ndim=1)
     return np.log(values / values.sum())
 
 
@@ -225,8 +230,6 @@ def _log_sum_exp(values: Array) -> float:
 
 def _best_variance(squares: Array, log_prior: Array, current: float, unit: float) -> float:
     """Return the prior variance with the most evidence: a new optimum, the current one, or 0."""
-    from scipy.optimize import minimize_scalar
-
     largest = squares.max()
     if largest <= 1:  # no variant has a Bayes factor above 1 at any variance
         return 0.0
@@ -237,10 +240,8 @@ def _best_variance(squares: Array, log_prior: Array, current: float, unit: float
         average = np.exp(below * shrink) @ prior
         return (np.log1p(variance) - largest * shrink) / 2 - np.log(average)
 
-    found = minimize_scalar(
-        lambda x: cost(unit * np.exp(x)), bounds=_LOG_VARIANCE_RANGE, options={"xatol": 1.5e-8}
-    )
-    best = min(unit * np.exp(found.x), current, key=cost)
+    found = minimum(lambda x: cost(unit * np.exp(x)), _LOG_VARIANCE_RANGE)
+    best = min(unit * np.exp(found), current, key=cost)
     return best if cost(best) < min(cost(0.0), 0.0) else 0.0
 
 

@@ -2,25 +2,20 @@
 
 from genestats.genetics.alleles import Alignment, align_variants
 from genestats.genetics.chromosomes import chromosome_name
-from genestats.genetics.dialects import (
+from genestats.genetics.genotypes.data import Genotypes
+from genestats.genetics.genotypes.read import read_genotypes
+from genestats.genetics.ld.checks import LDMismatch, find_ld_mismatch, repair_ld
+from genestats.genetics.ld.clumping import clump, prune
+from genestats.genetics.ld.data import LDMatrix
+from genestats.genetics.ld.read import read_ld
+from genestats.genetics.maps import GeneticMap, read_genetic_map
+from genestats.genetics.sumstats.checks import (
     PvalueMismatch,
     find_pvalue_mismatch,
-    read_sumstats,
     repair_pvalue_mismatch,
 )
-from genestats.genetics.genotype_files import read_genotypes
-from genestats.genetics.genotypes import Genotypes
-from genestats.genetics.ld import (
-    LDMatrix,
-    LDMismatch,
-    clump,
-    find_ld_mismatch,
-    prune,
-    read_ld,
-    repair_ld,
-)
-from genestats.genetics.maps import GeneticMap, read_genetic_map
-from genestats.genetics.sumstats import SummaryStats
+from genestats.genetics.sumstats.data import SummaryStats
+from genestats.genetics.sumstats.read import read_sumstats
 from genestats.genetics.symbols import (
     GeneAliases,
     GeneSymbols,

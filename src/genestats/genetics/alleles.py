@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array, check_choice, check_unique, counted, listing
 from genestats.core.errors import ColumnError, InputError
 from genestats.core.findings import Finding, Findings, notice
@@ -33,7 +33,6 @@ _DROPPED = {
 }
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Alignment(Result):
     """How several tables line up with the first.
 
@@ -55,11 +54,8 @@ class Alignment(Result):
     rows: Mapping[str, Array]
     signs: Mapping[str, Array]
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return a copy of the table."""
-        return self.table.copy()
 
-
+@public
 def align_variants(
     tables: Mapping[str, pd.DataFrame], *, palindromic: str = "infer", on: str = "variant_id"
 ) -> Alignment:
@@ -76,6 +72,15 @@ def align_variants(
         0.58, in any table. "same_strand" trusts the labels, and "drop" drops them all.
     on
         Match by "variant_id", or by "position" and the pair of alleles.
+
+    Returns
+    -------
+    Alignment
+        The shared variants, each table's rows and signs, and what became of the rest.
+
+    References
+    ----------
+    Hartwig et al. (2016). International Journal of Epidemiology 45, 1717.
 
     Examples
     --------

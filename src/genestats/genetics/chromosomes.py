@@ -8,13 +8,44 @@ import numpy as np
 import pandas as pd
 
 from genestats.core.checks import Array
+from genestats.io.roles import Role, name_key
 
 _HUMAN_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
+
+
+CHROM = Role(
+    "chrom",
+    "text",
+    [
+        "chr",
+        "chromosome",
+        "chr_name",
+        "chm",
+        "contig",
+        "seqname",
+        "seqnames",
+        "linkage_group",
+        "lg",
+    ],
+)
+"""The column of chromosomes, in any table."""
+
+
+def is_chromosome_column(name: object) -> bool:
+    """Say whether a column's name is one of those of `CHROM`."""
+    return name_key(name) in map(name_key, (CHROM.name, *CHROM.synonyms))
 
 
 def chromosome_name(name: object, *, human: bool = False) -> str:
     """Return the name without a "chr" prefix. PLINK's 23 to 26 are X, Y, XY and MT if `human`.
 
+    Returns
+    -------
+    str
+        The name, such as "1", "X" or "MT".
+
+    Examples
+    --------
     >>> chromosome_name("chr01"), chromosome_name("chrM"), chromosome_name(23, human=True)
     ('1', 'MT', 'X')
     """

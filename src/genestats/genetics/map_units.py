@@ -7,7 +7,7 @@ import numpy as np
 from genestats.core.checks import check_choice
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, notice
-from genestats.io.roles import words
+from genestats.io.roles import name_words
 
 CM_PER_UNIT = {"morgan": 100.0, "cm": 1.0}
 _MAX_MORGANS = 20
@@ -21,7 +21,7 @@ def named_unit(name: str) -> str | None:
     >>> [named_unit(n) for n in ("Map(cM)", "end_morgans", "Rate(cM/Mb)", "spos_bp", "start")]
     ['cm', 'morgan', 'other', 'bp', None]
     """
-    parts = set(words(name.replace("cM", "_cm_")))
+    parts = set(name_words(name.replace("cM", "_cm_")))
     if parts & {"rate", "mb", "mbp", "kb"}:
         return "other"
     if parts & {"cm", "centimorgan", "centimorgans"}:

@@ -2,21 +2,27 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.checks import Array, as_floats, check_choice, listing
 from genestats.core.errors import ColumnError, FileFormatError, InputError
 from genestats.core.results import Result
-from genestats.genetics.chromosomes import chromosome_name, chromosome_names, chromosome_order
+from genestats.genetics.chromosomes import (
+    CHROM,
+    chromosome_name,
+    chromosome_names,
+    chromosome_order,
+)
 from genestats.genetics.map_units import CM_PER_UNIT, find_unit, named_unit
 from genestats.io import Role, Table, read_table
 from genestats.io.numbers import standard_form
-from genestats.io.roles import find_column, words
+from genestats.io.roles import binds, find_column, name_words
 from genestats.io.table import require_rows
 
 __all__ = ["GeneticMap", "read_genetic_map"]
@@ -27,21 +33,18 @@ _WORDS = {
     "start": {"start", "begin", "from", "min", "left"},
     "end": {"end", "stop", "to", "max", "right"},
 }
-CHROM = Role(
-    "chrom",
-    "text",
-    ["chr", "chromosome", "chm", "contig", "seqname", "linkage_group", "lg"],
+CHROM_BY_CONTENT = replace(
+    CHROM,
     content=lambda column: pd.Series(column.unique()).str.fullmatch(_CHROMOSOME).all(),
 )
 
 
 ROLES = (
-    CHROM,
+    CHROM_BY_CONTENT,
     *(Role(name, required=False) for name in ("position_bp", "position", *_WORDS)),
 )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class GeneticMap(Result):
     """A genetic map. Chromosomes are named without a "chr" prefix.
 
@@ -55,6 +58,10 @@ class GeneticMap(Result):
 
     lengths_cm: pd.Series
     points: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return the length of each chromosome."""
+        return self.lengths_cm.to_frame("length_cm")
 
     def to_cm(self, chrom: Any, position_bp: Any, *, outside: str = "nan") -> Array:
         """Interpolate positions on one chromosome, or on one for each position.
@@ -85,6 +92,8 @@ class GeneticMap(Result):
             )
 
 
+@public
+@binds(*ROLES)
 def read_genetic_map(
     source: PathLike | pd.DataFrame | Table,
     *,
@@ -106,6 +115,11 @@ def read_genetic_map(
     columns
         ``{role: name}`` for chrom, position_bp, and the genetic position, length, start or end.
 
+    Returns
+    -------
+    GeneticMap
+        The chromosomes' lengths, and any points for converting base pairs to cM.
+
     Examples
     --------
     >>> table = pd.DataFrame({"chr": "chr1", "pos": [10**6, 3 * 10**6], "Map(cM)": [1.0, 31.0]})
@@ -116,11 +130,13 @@ def read_genetic_map(
     table, chosen = _read(source), dict(columns or {})
     require_rows(table)
     if chrom is not None:
-        if table.bind(replace(CHROM, required=False)).frame.get("chrom") is not None:
+        if table.bind(replace(CHROM_BY_CONTENT, required=False)).frame.get("chrom") is not None:
             raise InputError(f"{table.source} names its chromosomes: leave out chrom=.")
         table = replace(table, frame=table.frame.assign(chrom=chrom))
     chosen = _choose_columns(table, chosen)
-    table = table.bind(CHROM, *(Role(name) for name in chosen if name != "chrom"), columns=chosen)
+    table = table.bind(
+        CHROM_BY_CONTENT, *(Role(name) for name in chosen if name != "chrom"), columns=chosen
+    )
     main = next(name for name in ("length", "end", "position") if name in chosen)
     unit, findings = find_unit(table.frame[main], chosen[main], table.source, unit)
     if unit == "bp":
@@ -184,8 +200,16 @@ def _choose_columns(table: Table, chosen: dict[str, str]) -> dict[str, str]:
     taken = {find_column(table.frame, name) for name in chosen.values()}
     physical, genetic = [], []
     for name, values in table.frame.items():
-        unit, about = named_unit(name), set(words(name))
-        labels = about & {"chrom", *CHROM.synonyms, "n", "id", "markers", "snps", "count"}
+        unit, about = named_unit(name), set(name_words(name))
+        labels = about & {
+            "chrom",
+            *CHROM_BY_CONTENT.synonyms,
+            "n",
+            "id",
+            "markers",
+            "snps",
+            "count",
+        }
         if name in taken or unit == "other" or (unit is None and values.dtype.kind not in "if"):
             continue
         if unit == "bp" or (unit is None and values.max() > 10_000):
@@ -197,7 +221,7 @@ def _choose_columns(table: Table, chosen: dict[str, str]) -> dict[str, str]:
     if chosen.keys() & {"length", "end", "position"}:
         return chosen
     genetic = [name for name in genetic if named_unit(name)] or genetic
-    fits = {role: [n for n in genetic if _WORDS[role] & set(words(n))] for role in _WORDS}
+    fits = {role: [n for n in genetic if _WORDS[role] & set(name_words(n))] for role in _WORDS}
     role = "length" if fits["length"] else "end" if fits["end"] else "position"
     names = fits.get(role, genetic)
     if not names or len({named_unit(name) for name in names}) < len(names):  # one per unit

@@ -4,18 +4,20 @@ import datetime
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.alignment import align_series
+from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.checks import counted, listing
 from genestats.core.errors import FileFormatError, InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.core.results import Result
 from genestats.io import Role, Table, read_table
+from genestats.io.roles import binds
 
 __all__ = ["GeneAliases", "GeneSymbols", "find_date_symbols", "read_hgnc", "restore_date_symbols"]
 
@@ -58,7 +60,6 @@ _SERIAL = re.compile(r"(3[6-9]|4\d)\d{3}(?:\.0)?")
 _SERIAL_ORIGIN = datetime.date(1899, 12, 30)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class GeneSymbols(Result):
     """Gene symbols after a repair, in the order given.
 
@@ -79,7 +80,6 @@ class GeneSymbols(Result):
         return pd.DataFrame({"symbol": self.symbols, "status": self.status})
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class GeneAliases(Result):
     """The approved symbols of an HGNC table, and the other names that lead to them.
 
@@ -91,6 +91,10 @@ class GeneAliases(Result):
 
     approved: pd.Index
     _meanings: Mapping[str, tuple[str, tuple[str, ...]]]
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each approved symbol."""
+        return pd.DataFrame({"symbol": sorted(self.approved)})
 
     def resolve(self, symbols: Iterable[Any]) -> GeneSymbols:
         """Return the approved symbol for each, whatever its case.
@@ -122,6 +126,8 @@ class GeneAliases(Result):
         )
 
 
+@public
+@binds(*_ROLES)
 def read_hgnc(
     source: PathLike | pd.DataFrame | Table, *, columns: Mapping[str, str] | None = None
 ) -> GeneAliases:
@@ -130,6 +136,13 @@ def read_hgnc(
     The roles are ``symbol``, ``prev_symbol``, ``alias_symbol`` and ``status``. Withdrawn entries
     are passed over.
 
+    Returns
+    -------
+    GeneAliases
+        The approved symbols, and the other names that lead to them.
+
+    Examples
+    --------
     >>> table = pd.DataFrame({"symbol": ["AARS1", "SEPTIN2"], "prev_symbol": ["AARS", "SEPT2"]})
     >>> read_hgnc(table).resolve(["aars", "2-Sep", "LacZ"]).symbols.tolist()
     ['AARS1', 'SEPTIN2', 'LacZ']
@@ -156,19 +169,50 @@ def read_hgnc(
     return GeneAliases(approved=approved, _meanings=meanings, findings=table.findings)
 
 
-def find_date_symbols(symbols: Iterable[Any]) -> dict[str, tuple[str, ...]]:
+class DateSymbols(dict[str, tuple[str, ...]]):
+    """The labels that are dates, each with the gene symbols that it may have been."""
+
+    @property
+    def found(self) -> bool:
+        """Whether any label is a date."""
+        return bool(self)
+
+    @property
+    def flagged(self) -> pd.Index:
+        """The labels that are dates."""
+        return pd.Index(list(self), dtype=object)
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return a row for each date, with its possible ``symbols``."""
+        return pd.DataFrame({"symbols": list(self.values())}, self.flagged)
+
+
+@public
+def find_date_symbols(symbols: Iterable[Any]) -> DateSymbols:
     """Return the labels that are dates, each with the symbols that it may have been.
 
     Only a date that some gene symbol turns into is reported. A five-digit number is taken for a
     spreadsheet's day number only where nearly all other labels are not numbers, so Entrez
     identifiers are left alone.
 
+    Returns
+    -------
+    dict
+        The symbols that each date may have been. It also has `found` and `flagged`.
+
+    References
+    ----------
+    Ziemann, Eren and El-Osta (2016). Genome Biology 17, 177.
+
+    Examples
+    --------
     >>> find_date_symbols(["TP53", "2-Sep", "2024-03-01", "25-Dec"])
     {'2-Sep': ('SEPT2',), '2024-03-01': ('MARCH1', 'MARC1')}
     """
-    return _date_labels(_as_labels(symbols).dropna().unique().tolist())
+    return DateSymbols(_date_labels(_as_labels(symbols).dropna().unique().tolist()))
 
 
+@public
 def restore_date_symbols(symbols: Iterable[Any], *, hints: Any = None) -> GeneSymbols:
     """Turn dates back into the gene symbols that a spreadsheet made them from.
 
@@ -176,6 +220,17 @@ def restore_date_symbols(symbols: Iterable[Any], *, hints: Any = None) -> GeneSy
     the labels already, or where `hints`, a text for each symbol such as a guide's name, holds one
     of them. Otherwise they stay as they are, with a warning.
 
+    Returns
+    -------
+    GeneSymbols
+        The symbols in the order given, each with its status.
+
+    References
+    ----------
+    Ziemann, Eren and El-Osta (2016). Genome Biology 17, 177.
+
+    Examples
+    --------
     >>> restore_date_symbols(["2-Sep", "1-Mar", "MARC1"]).symbols.tolist()
     ['SEPT2', 'MARCH1', 'MARC1']
     """
@@ -183,9 +238,8 @@ def restore_date_symbols(symbols: Iterable[Any], *, hints: Any = None) -> GeneSy
     distinct = labels.dropna().unique().tolist()
     status = pd.Series("ok", index=labels.index, dtype=object).where(labels.notna(), "unknown")
     dates = _date_labels(distinct)
-    clues = [""] * len(labels) if hints is None else list(hints)
-    if len(clues) != len(labels):
-        raise InputError(f"hints needs a text for each of the {len(labels):,} symbols.")
+    hints = hints if hints is None or isinstance(hints, pd.Series) else list(hints)
+    clues = align_series("" if hints is None else hints, labels.index, "hints").tolist()
     if not dates:
         return GeneSymbols(symbols=labels, status=status)
     present = {label.upper() for label in distinct}

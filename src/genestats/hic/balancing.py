@@ -1,11 +1,12 @@
 """Weights that even out the coverage of bins: computed, or stored in the file."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.alignment import align
+from genestats.core.arguments import public
 from genestats.core.checks import (
     Array,
     as_floats,
@@ -17,18 +18,18 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Finding, Findings, notice
-from genestats.core.plotting import BLUE, ORANGE, Axes, axes
+from genestats.core.plotting import Axes
 from genestats.core.results import Result
-from genestats.hic import _kernels
-from genestats.hic.contacts import Contacts, check_contacts
-from genestats.hic.locate import chromosomes
+from genestats.hic import plots
+from genestats.hic.data import kernels
+from genestats.hic.data.contacts import Contacts, check_contacts
+from genestats.hic.data.regions import chromosomes
 
 _DIVISIVE_NAMES = ("KR", "VC", "VC_SQRT", "SCALE")
 _FLAT = 0.05  # median absolute deviation of the log row sums
 _MIN_SHARE_SEEN = 0.25
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Balance(Result):
     """Balancing weights. They multiply: a balanced pixel is ``count * weights[i] * weights[j]``.
 
@@ -53,14 +54,10 @@ class Balance(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the weights along the map, with a tick for each masked bin."""
-        ax = axes(ax)
-        ax.plot(self.weights, ".", color=BLUE, markersize=3, rasterized=True)
-        masked, below = np.flatnonzero(np.isnan(self.weights)), ax.get_xaxis_transform()
-        ax.plot(masked, np.full(len(masked), 0.02), "|", color=ORANGE, transform=below)
-        ax.set(xlabel="bin", ylabel="weight", yscale="log")
-        return ax
+        return plots.bin_weights(self, ax)
 
 
+@public
 def balance(
     contacts: Contacts,
     *,
@@ -91,6 +88,15 @@ def balance(
         0 turns the filter off.
     tolerance
         Stop when the variance of the row sums is below this.
+
+    Returns
+    -------
+    Balance
+        A multiplying weight for each bin, NaN where it is masked.
+
+    References
+    ----------
+    Imakaev et al. (2012). Nature Methods 9, 999.
 
     Examples
     --------
@@ -165,9 +171,9 @@ def _filter(
     weights, n = 1.0 - contacts.mask.bins, len(low)
     coverage, nonzero = np.zeros(n), np.zeros(n)
     for block in contacts._pooled:
-        _kernels.add_products(*block, low, high, weights, coverage)
+        kernels.add_products(*block, low, high, weights, coverage)
         present = (block.counts > 0).astype(np.float32)
-        _kernels.add_products(*block[:3], present, low, high, weights, nonzero)
+        kernels.add_products(*block[:3], present, low, high, weights, nonzero)
     coverage *= weights
     seen = _share_seen(contacts, weights, coverage, low, high)
     weights *= (nonzero >= min_nnz) & (coverage >= min_count) & (seen >= _MIN_SHARE_SEEN)
@@ -193,7 +199,7 @@ def _share_seen(
     _, starts, stops = chromosomes(contacts.bins).by_bin()
     sums = np.zeros((n, 2))
     for block in contacts._pooled:
-        _kernels.add_diagonals(*block, starts, stops, valid, sums)
+        kernels.add_diagonals(*block, starts, stops, valid, sums)
     covered = np.bincount(starts, coverage > 0, n)[starts] / (stops - starts)
     decay = sums[:, 0] / np.maximum((stops - np.arange(n)) * covered, 1)
     i, j = divmod(keys, n)
@@ -223,6 +229,8 @@ def resolve_weights(contacts: Contacts, weights: Any) -> tuple[Array, Findings]:
         weights, noted = _stored_weights(contacts, weights)
         findings += noted
     n = len(contacts.bins)
+    if isinstance(weights, pd.Series):
+        weights = align(weights, contacts.bins.index, "weights")
     values = as_floats(np.ones(n) if weights is None else weights, "weights", allow_nan=True)
     if values.shape != (n,):
         raise InputError(f"weights must have a value for each of {n:,} bins, not {values.shape}.")

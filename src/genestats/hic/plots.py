@@ -1,19 +1,21 @@
 """Heat maps, decay curves and pile-ups."""
 
 from itertools import cycle
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from genestats.core.checks import Array
 from genestats.core.plotting import BLACK, BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
-from genestats.hic.locate import locate_pixels
+
+if TYPE_CHECKING:
+    from genestats.hic.balancing import Balance
 
 _MAX_LABELS = 8
 
 
-def heat_map(contacts: Any, counts: Array, first: int, pixels: Any, ax: Axes | None) -> Axes:
+def heat_map(contacts: Any, counts: Array, first: int, found: Any, ax: Axes | None) -> Axes:
     """Draw counts from the bin `first` on, and veil the masked pixels of the upper triangle."""
     from matplotlib.colors import ListedColormap, LogNorm
 
@@ -32,8 +34,7 @@ def heat_map(contacts: Any, counts: Array, first: int, pixels: Any, ax: Axes | N
             veil, cmap=ListedColormap([ORANGE]), alpha=0.7, extent=extent, interpolation="nearest"
         )
         ax.plot([], [], "s", color=ORANGE, alpha=0.7, label="masked")
-    if pixels is not None:
-        found = locate_pixels(contacts.bins, pixels)
+    if found is not None:
         y, x = (low + step * (rows[found.i >= 0] - first + 0.5) for rows in (found.i, found.j))
         ax.plot(x, y, "o", color=BLACK, fillstyle="none", markersize=11, label="pixel")
     if ax.get_legend_handles_labels()[0]:
@@ -107,4 +108,14 @@ def called_loops(pixels: pd.DataFrame, loops: pd.DataFrame, ax: Axes | None) -> 
         ax.scatter(distance, ratio, s=14, c=colour, label=label, rasterized=True)
     ax.legend(frameon=False)
     ax.set(xlabel="distance (kb)", ylabel="observed / donut")
+    return ax
+
+
+def bin_weights(result: "Balance", ax: Axes | None = None) -> Axes:
+    """Draw the weights along the map, with a tick for each masked bin."""
+    ax = axes(ax)
+    ax.plot(result.weights, ".", color=BLUE, markersize=3, rasterized=True)
+    masked, below = np.flatnonzero(np.isnan(result.weights)), ax.get_xaxis_transform()
+    ax.plot(masked, np.full(len(masked), 0.02), "|", color=ORANGE, transform=below)
+    ax.set(xlabel="bin", ylabel="weight", yscale="log")
     return ax

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from genestats.core.arguments import public
 from genestats.core.checks import (
     Seed,
     as_floats,
@@ -17,13 +18,14 @@ from genestats.core.checks import (
     reject,
 )
 from genestats.core.errors import InputError
-from genestats.hic._pixels import Pixels
-from genestats.hic.contacts import Contacts
-from genestats.hic.masks import Mask
+from genestats.hic.data.contacts import Contacts
+from genestats.hic.data.masks import Mask
+from genestats.hic.data.pixels import Pixels
 
 MAX_SIMULATED_PIXELS = 50_000_000
 
 
+@public
 def simulate(
     n_bins: int = 200,
     *,
@@ -56,6 +58,11 @@ def simulate(
         The standard deviation of a further log bias per bin, which the annotations do not explain.
     max_distance
         In bins; there are no contacts farther apart.
+
+    Returns
+    -------
+    Contacts
+        The maps of all replicates.
 
     Examples
     --------

@@ -6,14 +6,22 @@ from typing import IO, Any
 
 import numpy as np
 
+from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.checks import Array
 from genestats.core.errors import FileFormatError
 from genestats.io.text import existing_file
 
 
+@public
 def read_arrays(path: PathLike) -> dict[str, Array]:
-    """Return an ``.npz`` file's arrays by name. Byte strings and pickled labels become text."""
+    """Return an ``.npz`` file's arrays by name. Byte strings and pickled labels become text.
+
+    Returns
+    -------
+    dict
+        The arrays, by their names in the archive.
+    """
     path = existing_file(path)
     if not zipfile.is_zipfile(path):
         raise FileFormatError(f"{path} is not an .npz archive, or is truncated: save it again.")

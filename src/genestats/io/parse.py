@@ -19,7 +19,7 @@ from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
 from genestats.io import layout
 from genestats.io.numbers import UNDERFLOW, find_decimal, parse_numbers, standard_form
-from genestats.io.roles import words
+from genestats.io.roles import name_words
 from genestats.io.text import decode, encoding_findings, open_bytes
 from genestats.io.workbook import read_sheet
 from genestats.io.write import unguard
@@ -142,7 +142,7 @@ def _from_rows(
 
 
 def _named_like_id(name: str) -> bool:
-    return not _ID_WORDS.isdisjoint(words(name)[-1:])
+    return not _ID_WORDS.isdisjoint(name_words(name)[-1:])
 
 
 def _may_be_numbers(name: str, cells: list[str]) -> bool:

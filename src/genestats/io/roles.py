@@ -3,15 +3,17 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import listing
-from genestats.core.errors import ColumnError
+from genestats.core.errors import ColumnError, InputError
 from genestats.core.findings import Finding, notice
 
 Kind = Literal["number", "count", "fraction", "pvalue", "flag", "text", "id", "any"]
+F = TypeVar("F", bound=Callable[..., Any])
 _NUMERIC_KINDS = ("number", "count", "fraction", "pvalue")
 
 
@@ -55,18 +57,56 @@ def optional_role(name: str, kind: Kind, synonyms: str = "", **options: Any) -> 
     return Role(name, kind, synonyms.split(), required=False, **options)
 
 
-def words(name: object) -> list[str]:
+def binds(*roles: Role) -> Callable[[F], F]:
+    """Declare the roles of a reader's table, for `roles_of`."""
+
+    def declare(reader: F) -> F:
+        reader._roles = {role.name: role for role in roles}  # type: ignore[attr-defined]
+        return reader
+
+    return declare
+
+
+@public
+def roles_of(reader: Callable[..., Any]) -> dict[str, Role]:
+    """Return the roles that a reader looks for, which are the keys of its ``columns=``.
+
+    Returns
+    -------
+    dict of Role
+        By name. Each lists the other column names that it answers to.
+    """
+    reader = getattr(reader, "func", reader)  # through functools.partial
+    if (roles := getattr(reader, "_roles", None)) is None:
+        raise InputError(f"{getattr(reader, '__name__', reader)} is not a reader that binds roles.")
+    return dict(roles)
+
+
+def name_words(name: object) -> list[str]:
     """Split a name into lower-case words.
 
-    >>> words(" totalUMI (sum)")
+    Returns
+    -------
+    list of str
+        The words, in order.
+
+    Examples
+    --------
+    >>> name_words(" totalUMI (sum)")
     ['total', 'umi', 'sum']
     """
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", str(name)).casefold())
 
 
 def name_key(name: object) -> str:
-    """Return the form in which names are compared: without case, spaces or punctuation."""
-    return "".join(words(name))
+    """Return the form in which names are compared: without case, spaces or punctuation.
+
+    Returns
+    -------
+    str
+        The name's letters and digits, in lower case.
+    """
+    return "".join(name_words(name))
 
 
 def find_column(frame: pd.DataFrame, name: str) -> str | None:
@@ -136,8 +176,8 @@ def _fitting(frame: pd.DataFrame, free: list[str], role: Role, basis: str) -> li
         numeric = role.kind in _NUMERIC_KINDS
         columns = [c for c in free if not numeric or pd.api.types.is_numeric_dtype(frame[c])]
     if basis == "similar name":
-        names = [set(words(n)) for n in (role.name, *role.synonyms) if len(name_key(n)) > 2]
-        columns = [c for c in columns if any(name <= set(words(c)) for name in names)]
+        names = [set(name_words(n)) for n in (role.name, *role.synonyms) if len(name_key(n)) > 2]
+        columns = [c for c in columns if any(name <= set(name_words(c)) for name in names)]
     if role.content and (basis != "synonym" or len(columns) > 1):
         suitable = [column for column in columns if _suits(role.content, frame[column])]
         columns = suitable or (columns if basis == "synonym" else [])

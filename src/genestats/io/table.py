@@ -1,17 +1,18 @@
 """A table that remembers how its cells were written, and binds its columns to roles."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.checks import check_choice, check_columns, check_unique
 from genestats.core.errors import FileFormatError, InputError
-from genestats.core.results import Result
+from genestats.core.results import Container
 from genestats.io.numbers import MISSING, neg_log10, parse_numbers
 from genestats.io.parse import parse_file
 from genestats.io.roles import Role, match_roles
@@ -21,8 +22,7 @@ _FLAGS = dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], 1.0) | dict
 )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Table(Result):
+class Table(Container):
     """A table from a file or a DataFrame.
 
     Attributes
@@ -140,6 +140,7 @@ class Table(Result):
         )
 
 
+@public
 def read_table(
     source: PathLike | pd.DataFrame | Table,
     *,
@@ -162,6 +163,11 @@ def read_table(
         "." or ",", for a file whose numbers can be read either way.
     sheet
         The worksheet, for a workbook with data on several.
+
+    Returns
+    -------
+    Table
+        The typed frame, with the text of each cell and the findings of reading.
     """
     if isinstance(source, Table):
         return source

@@ -6,13 +6,14 @@ import contextlib
 import gzip
 import io
 import lzma
+import os
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 from genestats.core.atomic import PathLike
-from genestats.core.errors import FileFormatError
+from genestats.core.errors import FileFormatError, InputError
 from genestats.core.findings import Finding, notice
 
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh9": bz2.open, b"\xfd7zXZ": lzma.open}
@@ -22,6 +23,8 @@ _PROBE_BYTES = 1 << 16
 
 def existing_file(path: PathLike) -> Path:
     """Return the path if it is a file."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"Expected the path of a file or a DataFrame, not {type(path).__name__}.")
     path = Path(path).expanduser()
     if path.is_dir():
         raise FileFormatError(f"{path} is a folder: give the file inside it.")

@@ -8,6 +8,8 @@ from typing import Any
 import pandas as pd
 
 from genestats.core.atomic import PathLike, atomic_path
+from genestats.core.dtypes import as_pandas
+from genestats.core.errors import InputError
 from genestats.core.extras import require
 
 _FORMULA = re.compile(r"'*\s*[=+\-@].", re.DOTALL)
@@ -21,6 +23,9 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     add ``.gz`` to compress. In delimited files, text that starts like a formula gets a leading
     apostrophe, which `read_table` removes.
     """
+    frame = as_pandas(frame)
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"frame must be a DataFrame, not {type(frame).__name__}.")
     suffixes = [suffix.lower() for suffix in Path(path).suffixes]
     separator = "," if ".csv" in suffixes[-2:] else "\t"
     with atomic_path(path) as scratch:

@@ -2,13 +2,14 @@
 
 import copy
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import linalg
 
+from genestats.core.alignment import align, align_square
 from genestats.core.checks import (
     Array,
     as_floats,
@@ -21,24 +22,22 @@ from genestats.core.checks import (
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding
 from genestats.core.plotting import Axes
-from genestats.core.results import Result
-from genestats.genetics.ld_matrix import (
+from genestats.core.results import Container
+from genestats.genetics.ld.data import (
     LDMatrix,
     as_correlations,
     factorise,
     submatrix,
     unsigned_findings,
 )
-from genestats.genetics.locus import by_label
-from genestats.genetics.sumstats import SummaryStats, neg_log10_from_z
+from genestats.genetics.sumstats.data import SummaryStats, neg_log10_from_z
 from genestats.mr import plots
 
 _BY_VARIANT = ("beta_x", "se_x", "beta_y", "se_y", "n_x", "n_y", "neg_log10_pvalue_x")
 _OF_THE_OUTCOME = {"beta_y", "se_y", "n_y", "outcome", "scale", "findings"}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class MRData(Result):
+class MRData(Container):
     """Everything that an estimator needs, on one effect allele per variant.
 
     `harmonise` makes one from files. Arrays must already be aligned; Series and DataFrames are
@@ -296,17 +295,9 @@ def check_error_correlation(data: MRData) -> MRData:
     return data
 
 
-def _is_labelled(index: pd.Index) -> bool:
-    return not isinstance(index, pd.RangeIndex)
-
-
 def _aligned(values: Any, name: str, ids: pd.Index, names: pd.Index, nan: bool = False) -> Array:
     """Return a matrix with a row for each variant, matching labels where both sides have them."""
-    if isinstance(values, pd.Series | pd.DataFrame) and not values.index.equals(ids):
-        if values.index.is_unique and len(values) == len(ids) and ids.isin(values.index).all():
-            values = values.loc[ids]
-        elif _is_labelled(values.index) and _is_labelled(ids):
-            raise InputError(f"{name} and beta_x are labelled with different variants: match them.")
+    values = align(values, ids, name)
     if isinstance(values, pd.DataFrame) and set(values.columns) == set(names):
         values = values[names]
     array = as_floats(values, name, allow_nan=nan)
@@ -331,6 +322,6 @@ def _sample_sizes(values: Any, name: str, ids: pd.Index, names: pd.Index, width:
 def _square(values: Any, labels: pd.Index, name: str) -> Array:
     if isinstance(values, LDMatrix):
         raise InputError("An LDMatrix may count other alleles: pass it to harmonise instead.")
-    if isinstance(values, pd.DataFrame) and _is_labelled(labels) and _is_labelled(values.index):
-        values = by_label(values, labels, name)
+    if isinstance(values, pd.DataFrame):
+        values = align_square(values, labels, name)
     return as_correlations(values, labels, name)

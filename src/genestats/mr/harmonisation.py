@@ -6,21 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings
 from genestats.genetics.alleles import align_variants, check_builds
-from genestats.genetics.dialects import Statistics, as_sumstats
-from genestats.genetics.ld_files import LDSource, as_ld
-from genestats.genetics.ld_matrix import doubt_signs, submatrix
-from genestats.genetics.locus import panel_at, sample_size_findings, sign_findings
-from genestats.genetics.sumstats import COLUMNS, SummaryStats, neg_log10_from_z
-from genestats.genetics.sumstats_checks import find_pvalue_mismatch
+from genestats.genetics.ld.data import doubt_signs, submatrix
+from genestats.genetics.ld.locus import panel_at, sample_size_findings, sign_findings
+from genestats.genetics.ld.read import LDSource, as_ld
+from genestats.genetics.sumstats.checks import find_pvalue_mismatch
+from genestats.genetics.sumstats.data import COLUMNS, SummaryStats, neg_log10_from_z
+from genestats.genetics.sumstats.read import Statistics, as_sumstats
 from genestats.mr.data import MRData
 
 _LD = "LD"
 
 
+@public
 def harmonise(
     exposures: Mapping[str, Statistics] | Statistics,
     outcome: Statistics,
@@ -55,6 +57,15 @@ def harmonise(
         See `MRData`.
     outcome_name
         The outcome's name, which is also its trait in a table of several.
+
+    Returns
+    -------
+    MRData
+        The aligned effects and LD, with what became of each variant.
+
+    References
+    ----------
+    Hartwig et al. (2016). International Journal of Epidemiology 45, 1717.
 
     Examples
     --------

@@ -1,23 +1,24 @@
 """People who are in both the exposure and the outcome samples."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array, check_level, listing, reject
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import notice
-from genestats.core.results import Result
+from genestats.core.results import Detection
 from genestats.mr.data import MRData, by_exposure, check_error_correlation
 
 _MIN_VARIANTS = 100
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Overlap(Result):
+class Overlap(Detection):
     """The correlation between the traits' estimates at variants without an effect.
 
     Attributes
@@ -34,14 +35,19 @@ class Overlap(Result):
 
     correlation: pd.DataFrame
     pvalue: pd.Series
-    found: bool
+    found: bool = field()
     n: int
+    _overlapping: Sequence[str] = ()
 
     def to_frame(self) -> pd.DataFrame:
         """Return, by exposure, the correlation with the outcome and its p-value."""
         return pd.DataFrame({"estimate": self.correlation.iloc[1:, 0], "pvalue": self.pvalue})
 
+    def _flagged(self) -> Any:
+        return self._overlapping
 
+
+@public
 def find_overlap(data: MRData, *, alpha: float = 0.01) -> Overlap:
     """Estimate how the traits' errors are correlated, from variants that affect none of them.
 
@@ -55,6 +61,15 @@ def find_overlap(data: MRData, *, alpha: float = 0.01) -> Overlap:
         At least 100 variants that were not selected by their p-values, most of them null.
     alpha
         The chance of finding overlap where there is none.
+
+    Returns
+    -------
+    Overlap
+        The correlations between the traits' errors, with tests.
+
+    References
+    ----------
+    Burgess, Davies and Thompson (2016). Genetic Epidemiology 40, 597.
     """
     alpha, size = check_level(alpha, "alpha"), len(data.exposures) + 1
     covariance = np.eye(size)
@@ -72,7 +87,12 @@ def find_overlap(data: MRData, *, alpha: float = 0.01) -> Overlap:
         )
         findings += [notice("overlap", message, correlation=correlation.iloc[1:, 0])]
     return Overlap(
-        correlation=correlation, pvalue=pvalue, found=len(overlapping) > 0, n=n, findings=findings
+        correlation=correlation,
+        pvalue=pvalue,
+        found=len(overlapping) > 0,
+        n=n,
+        findings=findings,
+        _overlapping=overlapping,
     )
 
 
@@ -106,6 +126,7 @@ def _null_covariance(data: MRData, covariance: Array) -> tuple[Array, int]:
     return gram / n, n
 
 
+@public
 def adjust_for_overlap(data: MRData, correlation: Any, *, n_shared: Any = None) -> MRData:
     """Record how the errors of the exposures and the outcome are correlated.
 
@@ -121,6 +142,15 @@ def adjust_for_overlap(data: MRData, correlation: Any, *, n_shared: Any = None) 
     n_shared
         The number of people in both samples, by exposure. `correlation` is then that of the traits
         themselves, and is multiplied by n_shared / sqrt(n_x n_y).
+
+    Returns
+    -------
+    MRData
+        The data, with the correlations for the estimators to use.
+
+    References
+    ----------
+    Burgess, Davies and Thompson (2016). Genetic Epidemiology 40, 597.
 
     Examples
     --------

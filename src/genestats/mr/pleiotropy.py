@@ -1,24 +1,30 @@
 """Local pleiotropy: a few variants that reach the outcome by another way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array, check_choice, check_level, counted, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import notice
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes
-from genestats.core.results import Result
+from genestats.core.plotting import Axes
+from genestats.core.results import Detection
 from genestats.genetics.alleles import genome_order
-from genestats.genetics.ld_matrix import submatrix
-from genestats.genetics.sumstats import neg_log10_from_z, plot_positions
+from genestats.genetics.ld.data import submatrix
+from genestats.genetics.sumstats.data import neg_log10_from_z
+from genestats.mr import plots
 from genestats.mr.data import MRData
-from genestats.mr.linear import bias_findings
-from genestats.mr.results import MRFit, make_fit
-from genestats.mr.strength import check_collinearity, check_count, conditional_f, contrast_sd
+from genestats.mr.estimators.linear import bias_findings
+from genestats.mr.estimators.results import MRFit, make_fit
+from genestats.mr.estimators.strength import (
+    check_collinearity,
+    check_count,
+    conditional_f,
+    contrast_sd,
+)
 from genestats.stats.robust import fit_robust
 
 _KINDS = ("direct", "isolated")
@@ -26,8 +32,7 @@ _SPARE_VARIANTS = 3
 _NEIGHBOUR_R = 0.3
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Pleiotropy(Result):
+class Pleiotropy(Detection):
     """The variants whose effect on the outcome the exposures do not explain.
 
     Attributes
@@ -43,30 +48,12 @@ class Pleiotropy(Result):
     threshold: float
     _variants: pd.DataFrame
 
-    @property
-    def flagged(self) -> pd.Index:
-        """The flagged variants."""
-        return self.table.index[self.table["flagged"]]
-
-    def to_frame(self) -> pd.DataFrame:
-        """Return a copy of the table."""
-        return self.table.copy()
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the residuals along the region."""
-        ax, (x, label) = axes(ax), plot_positions(self._variants)
-        residual, flagged = (
-            self.table["residual"].abs().to_numpy(),
-            self.table["flagged"].to_numpy(),
-        )
-        ax.axhline(0, color=GREY, linewidth=0.8)
-        for chosen, colour, name in ((~flagged, BLUE, "kept"), (flagged, ORANGE, "flagged")):
-            ax.scatter(x[chosen], residual[chosen], s=16, c=colour, label=name)
-        ax.set(xlabel=label, ylabel="|outcome residual|, in standard errors")
-        ax.legend(frameon=False)
-        return ax
+        return plots.residuals(self, ax)
 
 
+@public
 def find_pleiotropy(
     data: MRData, *, alpha: float = 0.05, kinds: Sequence[str] = _KINDS
 ) -> Pleiotropy:
@@ -91,6 +78,11 @@ def find_pleiotropy(
         The chance of flagging anything in data without pleiotropy.
     kinds
         The departures to look for.
+
+    Returns
+    -------
+    Pleiotropy
+        Each variant's residual, and those flagged, for `remove_pleiotropy`.
 
     Examples
     --------
@@ -147,11 +139,17 @@ def _footprint(ld: Array, residual: Array, isolated: Array) -> Array:
     return np.max(np.abs(ld[:, isolated]) ** max(power, 1.0) * size, axis=1)
 
 
+@public
 def remove_pleiotropy(data: MRData, found: Pleiotropy) -> MRData:
     """Drop the flagged variants, and condition the rest on those with a direct effect.
 
     Dropping alone would leave a direct effect in the variant's neighbours. Conditioning removes it
     from their effects, standard errors and LD.
+
+    Returns
+    -------
+    MRData
+        The remaining variants.
     """
     flagged = found.table[found.table["flagged"]]
     if flagged.empty:
@@ -188,6 +186,7 @@ def remove_pleiotropy(data: MRData, found: Pleiotropy) -> MRData:
     )
 
 
+@public
 def robust_ivw(data: MRData, *, loss: str = "tukey", whitening: str = "auto") -> MRFit:
     """Fit `ivw` with a robust loss on the whitened residuals.
 
@@ -204,6 +203,15 @@ def robust_ivw(data: MRData, *, loss: str = "tukey", whitening: str = "auto") ->
         "position" takes each variant given those before it in the genome, which spreads an outlier
         less. "symmetric" uses the symmetric root of the LD. "auto" is the first if positions are
         known. Neither depends on the order of the rows.
+
+    Returns
+    -------
+    MRFit
+        Each exposure's effect, and each variant's weight.
+
+    References
+    ----------
+    Huber (1964). Annals of Mathematical Statistics 35, 73.
     """
     check_count(data, len(data), _SPARE_VARIANTS, "A robust fit")
     placed = "position_bp" in data.variants and data.variants["position_bp"].notna().all()

@@ -1,4 +1,6 @@
-"""Regional and scatter plots."""
+"""Regional, scatter and diagnostic plots."""
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -17,7 +19,12 @@ from genestats.core.plotting import (
     axes,
     literal,
 )
-from genestats.genetics.sumstats import plot_positions
+from genestats.genetics.sumstats.data import plot_positions
+
+if TYPE_CHECKING:
+    from genestats.mr.estimators.weak import ConfidenceSets
+    from genestats.mr.pleiotropy import Pleiotropy
+    from genestats.mr.units import FailedBatches
 
 _EXPOSURE_COLOURS = (BLUE, GREEN, PINK, SKY, AMBER)
 
@@ -48,5 +55,48 @@ def scatter(
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.errorbar(x, y, 1.96 * se_y, 1.96 * se_x, "o", ms=4, c=BLUE, ecolor=GREY, elinewidth=0.5)
     ax.axline((0, line[0]), slope=line[1], color=ORANGE, label=f"slope {line[1]:.3g}")
+    ax.legend(frameon=False)
+    return ax
+
+
+def confidence_sets(result: "ConfidenceSets", ax: Axes | None = None) -> Axes:
+    """Draw the sets. A ray runs off the edge."""
+    ax, table, names = axes(ax), result.to_frame(), list(result.sets)
+    ends = np.r_[0, table[["estimate", "lower", "upper"]].to_numpy().ravel()]
+    ends = ends[np.isfinite(ends)]
+    edges = ends.min() - 0.15 * np.ptp(ends) - 1e-9, ends.max() + 0.15 * np.ptp(ends) + 1e-9
+    rows = [names.index(name) for name in table.index]
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    ax.hlines(rows, table["lower"].clip(*edges), table["upper"].clip(*edges), color=BLUE)
+    ax.plot(table["estimate"], rows, "o", color=BLUE)
+    ax.set_yticks(range(len(names)), [literal(name) for name in names])
+    ax.set(
+        xlim=edges, ylim=(len(names) - 0.5, -0.5), xlabel=f"{result.level:.0%} {result.method} set"
+    )
+    return ax
+
+
+def residuals(result: "Pleiotropy", ax: Axes | None = None) -> Axes:
+    """Draw the residuals along the region."""
+    ax, (x, label) = axes(ax), plot_positions(result._variants)
+    residual, flagged = (
+        result.table["residual"].abs().to_numpy(),
+        result.table["flagged"].to_numpy(),
+    )
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    for chosen, colour, name in ((~flagged, BLUE, "kept"), (flagged, ORANGE, "flagged")):
+        ax.scatter(x[chosen], residual[chosen], s=16, c=colour, label=name)
+    ax.set(xlabel=label, ylabel="|outcome residual|, in standard errors")
+    ax.legend(frameon=False)
+    return ax
+
+
+def control_variation(result: "FailedBatches", ax: Axes | None = None) -> Axes:
+    """Draw each batch's control CV, and the threshold."""
+    ax, table = axes(ax), result.table
+    colours = np.where(table["failed"], ORANGE, BLUE)
+    ax.bar([literal(name) for name in table.index], table["control_cv"], color=colours)
+    ax.axhline(result.threshold, color=GREY, ls="--", label="fails from here")
+    ax.set(ylabel="control CV")
     ax.legend(frameon=False)
     return ax

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import Seed, as_floats, check_integer, check_level
 from genestats.core.errors import InputError
-from genestats.genetics.ld_matrix import as_correlations, check_ld_size, factorise
+from genestats.genetics.ld.data import as_correlations, check_ld_size, factorise
 from genestats.mr.data import MRData
 
 _ALLELES = np.array([("A", "G"), ("C", "T"), ("G", "T"), ("C", "A")])
 
 
+@public
 def simulate(
     *,
     effects: Sequence[float] = (0.3, -0.2),
@@ -46,6 +48,11 @@ def simulate(
         column ``pleiotropic`` of ``variants`` marks them.
     rng
         The seed.
+
+    Returns
+    -------
+    MRData
+        The region's effects and LD.
     """
     generator, theta = np.random.default_rng(rng), as_floats(effects, "effects", ndim=1)
     if np.ndim(ld) == 0:

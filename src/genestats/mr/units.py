@@ -1,23 +1,24 @@
 """Effects per standard deviation of an exposure that was measured in batches."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from genestats.core.checks import as_floats, as_positive, counted, listing
+from genestats.core.alignment import align_series, labels_of
+from genestats.core.arguments import public
+from genestats.core.checks import as_floats, as_positive, counted, listing, reject
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Findings, notice
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
-from genestats.core.results import Estimate, Result
+from genestats.core.intervals import Wald
+from genestats.core.plotting import Axes
+from genestats.core.results import Detection, Estimate
+from genestats.mr import plots
 from genestats.mr.data import MRData, by_exposure
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class FailedBatches(Result):
+class FailedBatches(Detection):
     """The assay batches whose controls are too variable.
 
     Attributes
@@ -36,21 +37,15 @@ class FailedBatches(Result):
         """The failed batches."""
         return self.table.index[self.table["failed"]]
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return a copy of the table."""
-        return self.table.copy()
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each batch's control CV, and the threshold."""
-        ax, table = axes(ax), self.table
-        colours = np.where(table["failed"], ORANGE, BLUE)
-        ax.bar([literal(name) for name in table.index], table["control_cv"], color=colours)
-        ax.axhline(self.threshold, color=GREY, ls="--", label="fails from here")
-        ax.set(ylabel="control CV")
-        ax.legend(frameon=False)
-        return ax
+        return plots.control_variation(self, ax)
+
+    def _flagged(self) -> Any:
+        return self.failed
 
 
+@public
 def find_failed_batches(control_cv: Any, batches: Any, *, ratio: float = 2.0) -> FailedBatches:
     """Find the batches whose control CV is at least `ratio` times the usual one.
 
@@ -63,6 +58,11 @@ def find_failed_batches(control_cv: Any, batches: Any, *, ratio: float = 2.0) ->
         For each measurement or each batch, the controls' coefficient of variation and the batch.
     ratio
         Above 1.
+
+    Returns
+    -------
+    FailedBatches
+        Each batch's control CV, and whether it failed.
 
     Examples
     --------
@@ -84,20 +84,19 @@ def find_failed_batches(control_cv: Any, batches: Any, *, ratio: float = 2.0) ->
     return FailedBatches(table=table, threshold=ratio * usual, findings=findings)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class _StandardDeviation(Estimate[float]):
-    """A standard deviation, with its interval on the log scale."""
-
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        factor = np.exp(special.ndtri(0.5 + level / 2) * self.se / self.estimate)
-        return self.estimate / factor, self.estimate * factor
-
-
+@public
 def within_batch_sd(values: Any, batches: Any = None) -> Estimate[float]:
     """Return the pooled standard deviation within batches, which leaves out their shifts.
 
     Missing values are skipped. The standard error allows for the kurtosis of the measurements.
 
+    Returns
+    -------
+    Estimate
+        The standard deviation, with its error, for `rescale`.
+
+    Examples
+    --------
     >>> within_batch_sd([1, 3, 11, 13], ["a", "a", "b", "b"]).estimate ** 2
     2.0...
     """
@@ -109,15 +108,17 @@ def within_batch_sd(values: Any, batches: Any = None) -> Estimate[float]:
         raise EstimationError("The measurements do not vary within any batch, so they give no SD.")
     sd = float(np.sqrt(np.sum(residual**2) / df))
     kurtosis = max(3.0, np.mean(residual**4) / np.mean(residual**2) ** 2)
-    return _StandardDeviation(
+    return Estimate(
         estimate=sd,
         se=float(sd * np.sqrt((kurtosis - 1) / (4 * df))),
         pvalue=np.nan,
         method=f"pooled over {counted(groups.ngroups, 'batch', 'batches')}",
         scale="standard deviation",
+        _interval=Wald("log"),
     )
 
 
+@public
 def rescale(data: MRData, sd: Any) -> MRData:
     """Put the exposure effects in standard deviations, so that estimates are per SD.
 
@@ -128,6 +129,11 @@ def rescale(data: MRData, sd: Any) -> MRData:
     sd
         By exposure, a number or the result of `within_batch_sd`. The uncertainty of the latter
         goes into `unit_error`, and so into the standard errors of later estimates.
+
+    Returns
+    -------
+    MRData
+        The data, in standard deviations of the exposures.
     """
     parts = dict(sd.items()) if isinstance(sd, Mapping | pd.Series) else None
     if isinstance(sd, Estimate) and len(data.exposures) == 1:
@@ -153,9 +159,8 @@ def rescale(data: MRData, sd: Any) -> MRData:
 
 def _by_batch(values: Any, batches: Any, name: str) -> pd.Series:
     numbers = as_floats(values, name, ndim=1, allow_nan=True)
-    labels = np.zeros(len(numbers), int) if batches is None else np.asarray(batches)
-    if labels.shape != numbers.shape or pd.isna(labels).any():
-        raise InputError(f"batches needs a label for each of the {len(numbers):,} {name}.")
+    labels = align_series(0 if batches is None else batches, labels_of(values, name), "batches")
+    reject(labels.isna(), labels, "batches", f"each of the {name} needs a batch")
     if np.isnan(numbers).all():
         raise InputError(f"{name} holds no numbers.")
-    return pd.Series(numbers, pd.Index(labels, name="batch")).dropna()
+    return pd.Series(numbers, pd.Index(labels.to_numpy(), name="batch")).dropna()

@@ -1,35 +1,40 @@
 """Founder haplotypes and QTL mapping in experimental crosses."""
 
-from genestats.qtl.build import make_cross
-from genestats.qtl.control import read_cross
-from genestats.qtl.cross import Cross
-from genestats.qtl.effects import EffectCurves, FounderEffects, effect_curves, founder_effects
-from genestats.qtl.lines import (
-    DuplicateLines,
-    MismatchedLines,
-    find_duplicate_lines,
-    find_mismatched_lines,
+from genestats.qtl.data import Cross
+from genestats.qtl.hmm.map_functions import map_distance, recombination_fraction
+from genestats.qtl.hmm.paths import Paths, viterbi
+from genestats.qtl.hmm.probabilities import Probabilities, founder_probs
+from genestats.qtl.mapping.effects import (
+    EffectCurves,
+    FounderEffects,
+    effect_curves,
+    founder_effects,
 )
-from genestats.qtl.map_functions import map_distance, recombination_fraction
-from genestats.qtl.paths import Paths, viterbi
-from genestats.qtl.peaks import (
+from genestats.qtl.mapping.peaks import (
     ConfoundedPeaks,
     Peak,
     find_confounded_peaks,
     find_peaks,
     locate_peak,
 )
-from genestats.qtl.permutations import Permutations, permute
-from genestats.qtl.probabilities import Probabilities, founder_probs
-from genestats.qtl.quality import (
+from genestats.qtl.mapping.permutations import Permutations, permute
+from genestats.qtl.mapping.relatedness import Heritability, heritability, kinship
+from genestats.qtl.mapping.scanning import Scan, scan
+from genestats.qtl.quality.lines import (
+    DuplicateLines,
+    MismatchedLines,
+    find_duplicate_lines,
+    find_mismatched_lines,
+)
+from genestats.qtl.quality.markers import (
     ErrorRate,
     FlippedMarkers,
     estimate_error_rate,
     find_flipped_markers,
     flip_markers,
 )
-from genestats.qtl.relatedness import Heritability, heritability, kinship
-from genestats.qtl.scanning import Scan, scan
+from genestats.qtl.read.build import make_cross
+from genestats.qtl.read.control import read_cross
 from genestats.qtl.simulation import SimulatedCross, simulate
 
 __all__ = [

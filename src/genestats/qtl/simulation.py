@@ -1,11 +1,11 @@
 """Simulated crosses, with the ancestry that made them."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import (
     Array,
     Seed,
@@ -16,14 +16,13 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import InputError
 from genestats.core.results import Result
-from genestats.qtl._emissions import MISSING
-from genestats.qtl._hmm import Model, make_models
-from genestats.qtl.cross import Cross, among
-from genestats.qtl.designs import Chain, get_design
-from genestats.qtl.paths import Paths
+from genestats.qtl.data import Cross, among
+from genestats.qtl.hmm.designs import Chain, get_design
+from genestats.qtl.hmm.emissions import MISSING
+from genestats.qtl.hmm.model import Model, make_models
+from genestats.qtl.hmm.paths import Paths
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SimulatedCross(Result):
     """A simulated cross.
 
@@ -50,6 +49,7 @@ class SimulatedCross(Result):
         return pd.Series(value, self.cross.ids, name="trait")
 
 
+@public
 def simulate(
     design: str = "risib8",
     *,
@@ -68,6 +68,13 @@ def simulate(
     X. Sexes, funnels and generations (8 to 12) are random. The design "general" has eight founders
     and a switch rate of 0.04 per cM.
 
+    Returns
+    -------
+    SimulatedCross
+        The cross, and the true founder at every marker.
+
+    Examples
+    --------
     >>> simulate("riself8", n=50, n_markers=100).cross
     Cross (riself8): 50 individuals, 8 founders, 100 markers, 5 chromosomes, 0 traits
     """

@@ -1,10 +1,9 @@
 """Simulated screens with descriptions, for trying out rankers."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import Seed, check_integer
 from genestats.core.results import Result
 
@@ -16,7 +15,6 @@ _TREATMENTS = {
 _SCREENS_PER_STUDY = 3
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SimulatedTask(Result):
     """Screens and their results.
 
@@ -33,12 +31,20 @@ class SimulatedTask(Result):
     relevance: pd.DataFrame
 
 
+@public
 def simulate(*, n_screens: int = 150, n_genes: int = 3000, rng: Seed = 0) -> SimulatedTask:
     """Simulate screens in which 2% of the genes are hits.
 
     A gene's effect is the sum of parts shared by all screens, by the phenotype, by the treatment
     and by the study, and of noise.
 
+    Returns
+    -------
+    SimulatedTask
+        The screens' descriptions, and the relevance of each gene in each.
+
+    Examples
+    --------
     >>> simulate(n_screens=6, n_genes=100).relevance.shape
     (100, 6)
     """

@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 from matplotlib.figure import Figure
 
+from genestats.core.arguments import public
 from genestats.core.atomic import PathLike, write_text
 from genestats.core.plotting import Axes
 from genestats.solvers import Solution
@@ -15,12 +16,14 @@ from genestats.solvers import Solution
 _MAX_ITEMS = 12
 
 
+@public
 def write_report(solution: Solution, path: PathLike) -> None:
     """Write the answer, each decision with its evidence and plot, and any counterfactuals."""
     plots = [decision.plot and _picture(decision.plot) for decision in solution.decisions]
     write_text(path, _render("report.html", plots=plots, **solution.to_dict()))
 
 
+@public
 def write_index(
     reports: Iterable[tuple[Solution, str, bool]], path: PathLike, *, note: str = ""
 ) -> None:

@@ -1,21 +1,28 @@
 """Pooled CRISPR screens: from counts to genes, and transcript against locus."""
 
 from genestats.screens.controls import find_controls
-from genestats.screens.counts import ScreenCounts, read_counts
-from genestats.screens.genes import GeneRanking, rank_genes
-from genestats.screens.guides import GuideComparison, compare_guides
-from genestats.screens.locus import GCAdjustment, GrowthDecomposition, adjust_gc, decompose_growth
-from genestats.screens.normalisation import NormalisedCounts, normalise
-from genestats.screens.plates import IsoformEffects, PlateOffsets, isoform_effects, plate_offsets
-from genestats.screens.quality import ReplicateQC, replicate_qc
-from genestats.screens.simulation import SimulatedScreen, simulate
-from genestats.screens.swaps import SwappedGuides, find_swapped_guides
-from genestats.screens.timecourse import (
-    GuideGrowth,
-    TimeCourse,
-    guide_growth,
-    read_time_course,
+from genestats.screens.data import ScreenCounts, TimeCourse
+from genestats.screens.knockdown.growth import GuideGrowth, guide_growth
+from genestats.screens.knockdown.locus import (
+    GCAdjustment,
+    GrowthDecomposition,
+    adjust_gc,
+    decompose_growth,
 )
+from genestats.screens.knockdown.plates import (
+    IsoformEffects,
+    PlateOffsets,
+    isoform_effects,
+    plate_offsets,
+)
+from genestats.screens.knockdown.swaps import SwappedGuides, find_swapped_guides
+from genestats.screens.pooled.genes import GeneRanking, rank_genes
+from genestats.screens.pooled.guides import GuideComparison, compare_guides
+from genestats.screens.pooled.normalisation import NormalisedCounts, normalise
+from genestats.screens.pooled.quality import ReplicateQC, replicate_qc
+from genestats.screens.read.counts import read_counts
+from genestats.screens.read.time_course import read_time_course
+from genestats.screens.simulation import SimulatedScreen, simulate
 
 __all__ = [
     "GCAdjustment",

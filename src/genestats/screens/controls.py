@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from genestats.core.arguments import public
+
 _WORD = (
     r"non?.?target(ing|ed)?|no.?(target|site|gene)|neg(ative)?.?(control|ctrl|ctl)|controls?"
     r"|scrambled?|safe(.?(harbou?r|targeting))?|intergenic|olfactory.?control"
@@ -19,11 +21,19 @@ _CONTROL = re.compile(
 _POSITIVE = re.compile(r"pos(itive)?.?(control|ctrl)|essential", re.IGNORECASE)
 
 
+@public
 def find_controls(labels: Iterable[Any]) -> pd.Series:
     """Say which gene labels mark negative controls, such as "NTC", "non-targeting" or "LacZ".
 
     Positive controls are not among them. Neither is a bare "CTRL", which is a human gene.
 
+    Returns
+    -------
+    Series
+        True for each label that marks a control.
+
+    Examples
+    --------
     >>> find_controls(["TP53", "Non-Targeting_007", "LacZ", "NT5E", "CTRL"]).tolist()
     [False, True, True, False, False]
     """

@@ -1,13 +1,20 @@
-"""The volcano, rank and guide plots of a gene ranking."""
+"""Pictures of gene rankings, replicates and knockdown follow-ups."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from genestats.core.checks import check_integer, listing
 from genestats.core.errors import InputError
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
+from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+
+if TYPE_CHECKING:
+    from genestats.screens.knockdown.growth import GuideGrowth
+    from genestats.screens.knockdown.locus import GCAdjustment, GrowthDecomposition
+    from genestats.screens.knockdown.plates import IsoformEffects
+    from genestats.screens.knockdown.swaps import SwappedGuides
+    from genestats.screens.pooled.quality import ReplicateQC
 
 _SIDES = (("depletion", "depleted", BLUE), ("enrichment", "enriched", ORANGE))
 
@@ -76,4 +83,93 @@ def _scatter(
                 },
             )
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, markerscale=2)
+    return ax
+
+
+def replicate_growth(result: "GuideGrowth", ax: Axes | None = None) -> Axes:
+    """Draw the guides in order of growth, with their replicates."""
+    ax = axes(ax)
+    order = result.estimate.sort_values().index
+    ranks = np.arange(len(order)) + 1
+    ax.axhline(0, color=GREY, linewidth=0.8)
+    single = ax.plot(ranks, result.replicates.loc[order], ".", color=GREY, markersize=3)
+    mean = ax.plot(ranks, result.estimate[order], "o", color=BLUE, markersize=3.5)
+    ax.legend([single[0], mean[0]], ["replicate", "mean"], frameon=False)
+    ax.set(xlabel="guides, by growth", ylabel=result.scale)
+    return ax
+
+
+def partial_residuals(result: "GrowthDecomposition", term: str, ax: Axes | None = None) -> Axes:
+    """Draw growth less the other terms against a term's own variable, with the fitted shape."""
+    column, label = {
+        "transcript": ("transcript", "knockdown of the transcript"),
+        "neighbour": ("neighbour", "knockdown of the neighbour"),
+        "locus": ("distance_bp", "distance from the start site (bp)"),
+        "gc_excess": ("gc", "GC fraction"),
+    }.get(term, ("", ""))
+    if column not in result._guides:
+        raise InputError(f"The fit has no data for a term '{term}'.")
+    ax, parts = axes(ax), result.contributions()
+    x = result._guides[column].abs() if term == "locus" else result._guides[column]
+    own = parts.get(term, 0 * parts["residual"])
+    order = np.argsort(x.to_numpy())
+    style = "steps-mid" if term == "locus" else "default"
+    ax.scatter(x, own + parts["residual"], s=14, color=BLUE)
+    ax.plot(x.iloc[order], own.iloc[order], color=ORANGE, drawstyle=style)
+    if term == "locus":
+        ax.set_xscale("symlog", linthresh=10)
+    ax.set(xlabel=label, ylabel="growth less the other terms")
+    return ax
+
+
+def gc_adjustment(result: "GCAdjustment", ax: Axes | None = None) -> Axes:
+    """Draw growth against GC content, before and after."""
+    ax, guides = axes(ax), result._guides
+    for values, colour, name in (
+        (guides["growth"], GREY, "before"),
+        (result.adjusted, BLUE, "after"),
+    ):
+        ax.scatter(guides["gc"], values, s=10, color=colour, label=name, rasterized=True)
+    ax.set(xlabel="GC fraction", ylabel="growth")
+    ax.legend(frameon=False)
+    return ax
+
+
+def isoform_guides(result: "IsoformEffects", ax: Axes | None = None) -> Axes:
+    """Draw each guide's effect at full knockdown against its overlap, with the fitted line."""
+    ax, guides, fit = axes(ax), result._guides, result.estimate
+    full = (guides["growth"] - fit["intercept"]) / guides["efficiency"]
+    for number, (plate, rows) in enumerate(guides.assign(full=full).groupby("plate")):
+        colour = PALETTE[2 + number % 4] if plate != "" else BLUE
+        ax.scatter(rows["overlap"], rows["full"], s=20, color=colour, label=literal(plate))
+    ax.plot([0, 1], fit[["other_isoforms", "transcript"]], color=GREY)
+    ends = result.conf_int().loc["transcript"]
+    ax.plot([1, 1], ends, color=ORANGE, linewidth=2.5, label="transcript, 95% interval")
+    ax.set(xlabel="overlap with the transcript", ylabel="growth at full knockdown (log2)")
+    ax.legend(frameon=False)
+    return ax
+
+
+def swaps(result: "SwappedGuides", ax: Axes | None = None) -> Axes:
+    """Draw observed against expected growth."""
+    ax, table = axes(ax), result.to_frame()
+    ax.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
+    for swapped, rows in table.groupby("swapped"):
+        colour, name = (ORANGE, "swapped") if swapped else (BLUE, "consistent")
+        ax.scatter(rows["expected"], rows["growth"], s=16, color=colour, label=name)
+    if len(result.swapped) <= 12:
+        for guide, row in table[table["swapped"]].iterrows():
+            at = (row["expected"], row["growth"])
+            ax.annotate(literal(guide), at, (4, 2), textcoords="offset points", fontsize=7)
+    ax.set(xlabel="growth expected from knockdown", ylabel="observed growth")
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+    return ax
+
+
+def correlations(result: "ReplicateQC", ax: Axes | None = None) -> Axes:
+    """Draw the correlations between samples."""
+    ax, names = axes(ax), [literal(name) for name in result.correlation]
+    ax.figure.colorbar(ax.imshow(result.correlation, vmax=1), label="correlation of log counts")
+    ax.set_xticks(range(len(names)), names, rotation=45, ha="right")
+    ax.set_yticks(range(len(names)), names)
     return ax

@@ -1,19 +1,17 @@
 """A simulated pooled screen with known gene effects."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import Seed, as_fractions, as_positive, check_integer
 from genestats.core.errors import InputError
 from genestats.core.results import Result
-from genestats.screens.counts import ScreenCounts
+from genestats.screens.data import ScreenCounts
 
 _DISPERSION = 0.05
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SimulatedScreen(Result):
     """A screen and its truth.
 
@@ -28,7 +26,12 @@ class SimulatedScreen(Result):
     screen: ScreenCounts
     effects: pd.Series
 
+    def to_frame(self) -> pd.DataFrame:
+        """Return each gene's true effect."""
+        return self.effects.to_frame("effect")
 
+
+@public
 def simulate(
     *,
     n_genes: int = 2000,
@@ -46,6 +49,13 @@ def simulate(
     `depleted` and `enriched` are the shares of genes with an effect. Guides vary in abundance and
     in activity, and the share `off_target` of all guides slows growth whatever its gene.
 
+    Returns
+    -------
+    SimulatedScreen
+        The counts, and each gene's true effect.
+
+    Examples
+    --------
     >>> simulate(n_genes=10, n_controls=2).screen.counts.shape
     (42, 4)
     """

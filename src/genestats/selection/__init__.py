@@ -1,19 +1,19 @@
 """Selection from allele-frequency time series, under the Wright-Fisher model."""
 
-from genestats.selection.comparison import Difference, compare
-from genestats.selection.epochs import EpochFit
-from genestats.selection.fitting import fit, scan
-from genestats.selection.likelihood import loglik
+from genestats.selection.data.series import Miscalls, TimeSeries
+from genestats.selection.data.times import read_size_schedule, to_generations
+from genestats.selection.estimation.comparison import Difference, compare
+from genestats.selection.estimation.epochs import EpochFit
+from genestats.selection.estimation.fitting import fit, scan
+from genestats.selection.estimation.results import SelectionFit, SelectionScan
+from genestats.selection.estimation.trajectory import Trajectory
+from genestats.selection.hmm.likelihood import loglik
 from genestats.selection.population import PopulationSize, estimate_population_size
+from genestats.selection.read.sync import read_sync, stream_sync
+from genestats.selection.read.tables import read_counts
+from genestats.selection.read.vcf import read_vcf, stream_vcf
 from genestats.selection.repairs import polarise, split_error_rate
-from genestats.selection.results import SelectionFit, SelectionScan
-from genestats.selection.series import Miscalls, TimeSeries
 from genestats.selection.simulation import simulate
-from genestats.selection.sync import read_sync, stream_sync
-from genestats.selection.tables import read_counts
-from genestats.selection.times import read_size_schedule, to_generations
-from genestats.selection.trajectory import Trajectory
-from genestats.selection.vcf import read_vcf, stream_vcf
 
 __all__ = [
     "Difference",

@@ -1,18 +1,17 @@
 """Pictures of samples, likelihoods, trajectories and scans."""
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from genestats.core.checks import Array
+from genestats.core.intervals import Interval
 from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal, manhattan
-from genestats.core.results import Interval
 from genestats.genetics.chromosomes import chromosome_order
 
 if TYPE_CHECKING:
-    from genestats.selection.series import TimeSeries
+    from genestats.selection.data.series import TimeSeries
 
 MAX_LOCI = 6
 _DROP = 1.92  # of the log-likelihood at the ends of a 95% interval
@@ -86,22 +85,6 @@ def size_profile(profile: pd.Series, interval: Interval, ax: Axes | None) -> Axe
     ax.plot(drop[drop > -10], color=BLUE)
     ax.hlines(-_DROP, interval[0], min(interval[1], profile.index.max()), color=BLUE, ls="--", lw=1)
     ax.set(xlabel="individuals", ylabel="log-likelihood less its maximum", xscale="log")
-    return ax
-
-
-def size_schedule(epochs: pd.DataFrame, ax: Axes | None) -> Axes:
-    """Draw the population size of each epoch."""
-    ax = axes(ax)
-    ax.hlines(epochs["population_size"], epochs["gen_start"] - 1, epochs["gen_end"], color=BLUE)
-    ax.set(xlabel="generation", ylabel="individuals", ylim=(0, None))
-    return ax
-
-
-def overlay(results: Mapping[str, Any], ax: Axes | None) -> Axes:
-    """Draw several loci's series or fits on the same axes."""
-    ax = axes(ax)
-    for result in results.values():
-        result.plot(ax)
     return ax
 
 

@@ -1,21 +1,24 @@
 """The population size that explains the drift of neutral loci."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array, check_choice
 from genestats.core.errors import EstimationError
 from genestats.core.findings import notice
+from genestats.core.intervals import IntervalRule, Limits, critical_value
 from genestats.core.plotting import Axes
-from genestats.core.results import Estimate, critical_value
+from genestats.core.results import Estimate
 from genestats.selection import plots
-from genestats.selection._chain import groups
-from genestats.selection._lattice import Lattice
-from genestats.selection._model import build_model
-from genestats.selection.series import TimeSeries, as_series
+from genestats.selection.data.series import TimeSeries, as_series
+from genestats.selection.hmm.chain import groups
+from genestats.selection.hmm.lattice import Lattice
+from genestats.selection.hmm.model import build_model
+from genestats.stats.mixtures import em_weights
+from genestats.stats.resampling import jackknife_covariance
 
 _METHODS = {
     "likelihood": "Wright-Fisher maximum likelihood, profile interval",
@@ -30,7 +33,16 @@ _EM_STEPS = 150
 _RESOLVED_DROPS = (0.0, 2.0, 8.0)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+def _size_limits(fit: "PopulationSize", level: float) -> Limits:
+    """Return the profile limits or, for a moment estimator, Wald's on the scale of 1 / N."""
+    root = critical_value(level)
+    if fit.profile.empty:
+        rate, se = fit._rate
+        return _inverse(rate + root * se), _inverse(rate - root * se)
+    sizes = fit.profile.index[fit.profile >= fit.profile.max() - root**2 / 2]
+    return sizes[0], np.inf if sizes[-1] == fit.profile.index[-1] else sizes[-1]
+
+
 class PopulationSize(Estimate[float]):
     """An effective number of individuals. It is infinite if no drift shows; there is no p-value.
 
@@ -49,6 +61,7 @@ class PopulationSize(Estimate[float]):
     inflation: float
     profile: pd.Series
     _rate: tuple[float, float] = (np.nan, np.nan)  # a moment estimate of 1 / N, and its error
+    _interval: IntervalRule = _size_limits
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the likelihood, or for a moment estimator the interval."""
@@ -56,15 +69,8 @@ class PopulationSize(Estimate[float]):
             return super().plot(ax)
         return plots.size_profile(self.profile, self.conf_int(), ax)
 
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        root = critical_value(level)
-        if self.profile.empty:
-            rate, se = self._rate
-            return _inverse(rate + root * se), _inverse(rate - root * se)
-        sizes = self.profile.index[self.profile >= self.profile.max() - root**2 / 2]
-        return sizes[0], np.inf if sizes[-1] == self.profile.index[-1] else sizes[-1]
 
-
+@public
 def estimate_population_size(
     counts: Any,
     totals: Any = None,
@@ -86,6 +92,18 @@ def estimate_population_size(
         of starting frequencies from the loci. "waples" (1989), "jorde_ryman" (2007) and "jonas"
         (Jónás and others 2016) compare each replicate's first and last samples, at loci that vary
         in the first. They know no miscalls, and only "jonas" knows pools.
+
+    Returns
+    -------
+    PopulationSize
+        The effective number of individuals, with its interval.
+
+    References
+    ----------
+    Williamson and Slatkin (1999). Genetics 152, 755.
+    Waples (1989). Genetics 121, 379.
+    Jorde and Ryman (2007). Genetics 177, 927.
+    Jónás et al. (2016). Genetics 204, 723.
 
     Examples
     --------
@@ -175,7 +193,7 @@ def _by_moments(
         elapsed = data.generations[ends[1][0]] - data.generations[ends[0][0]]
         rates.append(-ploidy * np.log1p(-np.minimum(change, 1 - 1e-12)) / elapsed)
     rate, *without = np.mean(rates, axis=0)
-    se = float(np.std(without) * np.sqrt(len(without) - 1))
+    se = float(np.sqrt(jackknife_covariance(np.array(without))))
     return {
         "estimate": float(_inverse(rate)),
         "se": float(se / rate**2) if rate > 0 else np.nan,
@@ -216,11 +234,8 @@ def _neutral_logliks(data: TimeSeries, chromosomes: int, ploidy: int) -> Array:
         logs[..., loci] = chain.by_start([(0.0, 0.0)], _starts)
     logs = np.maximum(np.hstack(list(logs)), -1e4)
     peak = logs.max(axis=0)
-    likelihoods, weights = np.exp(np.maximum(logs - peak, -200)), np.full(len(logs), 1 / len(logs))
-    for _ in range(_EM_STEPS):
-        weights = np.maximum(
-            weights * (likelihoods @ (1 / (weights @ likelihoods))) / len(peak), 1e-30
-        )
+    likelihoods = np.exp(np.maximum(logs - peak, -200))
+    weights = em_weights(likelihoods.T, _EM_STEPS)
     return (peak + np.log(weights @ likelihoods)).reshape(-1, data.n_loci).sum(axis=0)
 
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import (
     Array,
     as_fractions,
@@ -17,7 +18,7 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, notice
-from genestats.selection.series import Miscalls, TimeSeries, with_last_findings
+from genestats.selection.data.series import Miscalls, TimeSeries, with_last_findings
 
 Data = TypeVar("Data", TimeSeries, Iterable[TimeSeries])
 
@@ -41,6 +42,7 @@ class _Loci:
         return listing(self._first) + (f" and {more:,} more" if more else "")
 
 
+@public
 def polarise(data: Data, outgroup: Any = None, *, unmatched: str = "error") -> Data:
     """Count the derived allele at every locus, taking the outgroup's allele as ancestral.
 
@@ -56,6 +58,11 @@ def polarise(data: Data, outgroup: Any = None, *, unmatched: str = "error") -> D
         ``outgroup_allele`` of `variants`.
     unmatched
         For a locus whose outgroup allele is unknown or a third one: "error" or "drop".
+
+    Returns
+    -------
+    TimeSeries, or chunks of one
+        The data, counting the derived allele.
 
     Examples
     --------
@@ -113,12 +120,22 @@ def polarise(data: Data, outgroup: Any = None, *, unmatched: str = "error") -> D
     return _apply(data, repair, findings)
 
 
+@public
 def split_error_rate(data: Data, *, instrument_error: float) -> Data:
     """Split each mean error rate into the instrument's rate and that of damaged DNA.
 
     Deamination makes C read as T, and G as A. The reverse happens at `instrument_error` only, so
     the damaged direction has twice the mean less that. Other allele pairs, and means at or under
     the instrument's rate, stay symmetric. `data` is as for `polarise`.
+
+    Returns
+    -------
+    TimeSeries, or chunks of one
+        The data, with a rate for each direction.
+
+    References
+    ----------
+    Briggs et al. (2007). PNAS 104, 14616.
 
     Examples
     --------
@@ -208,7 +225,7 @@ def _outgroup(data: TimeSeries, outgroup: Any) -> Array:
     if outgroup is None:
         check_columns(data.variants, ["outgroup_allele"], "The table of variants")
         return _bases(data.variants["outgroup_allele"])
-    if isinstance(outgroup, Mapping | pd.Series):
+    if isinstance(outgroup, Mapping | pd.Series):  # a locus that it lacks has no known outgroup
         outgroup = pd.Series(outgroup)
         check_unique(outgroup.index, "The loci of outgroup")
         return _bases(outgroup.reindex(data.variants.index))

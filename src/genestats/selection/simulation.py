@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.checks import Seed, as_counts, as_fractions, check_integer
 from genestats.core.errors import InputError
-from genestats.selection._model import build_model
-from genestats.selection._transitions import next_frequency
-from genestats.selection.series import TimeSeries
-from genestats.selection.times import as_generations
+from genestats.selection.data.series import TimeSeries
+from genestats.selection.data.times import as_generations
+from genestats.selection.hmm.model import build_model
+from genestats.selection.hmm.transitions import next_frequency
 
 
+@public
 def simulate(
     *,
     s: Any,

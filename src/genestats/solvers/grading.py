@@ -3,11 +3,11 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.errors import FileFormatError
 from genestats.core.results import Result
@@ -17,7 +17,6 @@ from genestats.solvers.solution import Solution
 _GROUPS = {"numeric_keys": "number", "integer_keys": "integer", "exact_match_keys": "text"}
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Grade(Result):
     """The verdict on an answer.
 
@@ -35,10 +34,6 @@ class Grade(Result):
     fields: pd.DataFrame
     problems: tuple[str, ...]
 
-    def to_frame(self) -> pd.DataFrame:
-        """Return a copy of `fields`."""
-        return self.fields.copy()
-
 
 def read_config(path: PathLike) -> dict[str, Any]:
     """Read an ``eval_config.json``."""
@@ -52,9 +47,17 @@ def read_config(path: PathLike) -> dict[str, Any]:
     return config
 
 
+@public
 def grade(submission: Solution | Mapping[str, Any], config: PathLike | Mapping[str, Any]) -> Grade:
     """Grade a solution, or an ``{"answer": ..., "reasoning": ...}``, by a config or its file.
 
+    Returns
+    -------
+    Grade
+        Whether the answer passes, with each field's verdict.
+
+    Examples
+    --------
     >>> rule = {"type": "numeric_tolerance", "config": {"key": "s", "absolute_tolerance": 0.02}}
     >>> grade({"answer": {"s": 0.11}}, {"ground_truth": {"s": 0.1}, "grader": rule}).passed
     True

@@ -2,6 +2,7 @@
 
 from importlib import import_module
 
+from genestats.core.arguments import public
 from genestats.core.checks import listing
 from genestats.core.errors import InputError
 from genestats.solvers.case import Case
@@ -20,16 +21,32 @@ RELEASED_IDS = {
 }
 
 
+@public
 def cases() -> dict[str, str]:
-    """Return the released id of each built-in case, by short name."""
+    """Return the released id of each built-in case, by short name.
+
+    Returns
+    -------
+    dict
+        The ids, by short name.
+    """
     return dict(RELEASED_IDS)
 
 
+@public
 def get_case(case: str | Case) -> Case:
-    """Return the case with this short name or released id."""
+    """Return the case with this short name or released id.
+
+    Returns
+    -------
+    Case
+        The case, with its solver and repairs.
+    """
     if isinstance(case, Case):
         return case
     for name, released_id in RELEASED_IDS.items():
         if str(case).lower().replace("_", "-") in (name, released_id.replace("_", "-")):
-            return import_module(f"genestats.solvers.{name.replace('-', '_')}").CASE
+            return import_module(
+                f"genestats.solvers.case_studies.{name.replace('-', '_')}.solver"
+            ).CASE
     raise InputError(f"There is no case '{case}'; the cases are {listing(RELEASED_IDS, 20)}.")

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 import genestats
+from genestats.core.arguments import public
 from genestats.core.atomic import PathLike, atomic_path, write_text
 from genestats.core.checks import check_choice, check_integer, listing
 from genestats.core.errors import EstimationError, GenestatsError, InputError
@@ -27,6 +28,7 @@ _PACKAGES = ("numpy", "scipy", "pandas", "numba", "statsmodels", "scikit-learn",
 _SIMULATED = "genestats_simulation"
 
 
+@public
 def solve(
     case: str | Case,
     folder: PathLike,
@@ -58,6 +60,11 @@ def solve(
         Seeds any resampling.
     **parameters
         What the task fixes, such as the target gene; see ``get_case(case).parameters``.
+
+    Returns
+    -------
+    Solution
+        The answer, with each decision and its evidence.
     """
     case = get_case(case)
     skip = [skip] if isinstance(skip, str) else list(skip)
@@ -119,6 +126,7 @@ def solve(
     )
 
 
+@public
 def simulate(
     case: str | Case, folder: PathLike, *, seed: int = 0, scale: int = 1, traps: bool = True
 ) -> Path:
@@ -126,6 +134,11 @@ def simulate(
 
     `scale` multiplies the number of records, and ``traps=False`` gives clean data. The folder
     must be new, empty or an earlier simulation of the same case.
+
+    Returns
+    -------
+    Path
+        The folder.
     """
     case, folder = get_case(case), Path(folder)
     if case.simulate is None:

@@ -30,6 +30,10 @@ class Decision:
     table: pd.DataFrame | None = field(default=None, repr=False)
     plot: Callable[[Axes], Any] | None = field(default=None, repr=False)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the plot out of a pickle, as it is left out of the audit record."""
+        return {**vars(self), "plot": None}
+
 
 @dataclass(frozen=True)
 class Counterfactual:
@@ -45,7 +49,6 @@ class Counterfactual:
     error: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Solution(Result):
     """A solved case.
 

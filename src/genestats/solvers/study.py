@@ -11,12 +11,12 @@ import pandas as pd
 from genestats.core.atomic import PathLike
 from genestats.core.checks import Array, check_choice, counted, listing
 from genestats.core.errors import ColumnError, FileFormatError
-from genestats.core.findings import Finding, Findings
+from genestats.core.findings import Finding, Findings, notice
 from genestats.core.fingerprint import file_sha256
 from genestats.core.plain import to_plain
 from genestats.core.plotting import Axes
 from genestats.io import Role, Table, read_arrays, read_table
-from genestats.io.roles import find_column, name_key
+from genestats.io.roles import find_column, name_key, roles_of
 from genestats.io.table import require_rows
 from genestats.solvers.case import Case
 from genestats.solvers.solution import Decision
@@ -138,13 +138,33 @@ class Study:
         self._reading += table.findings
         return table.frame
 
-    def read(self, stem: str, reader: Callable[..., Any], roles: Collection[Role]) -> Any:
-        """Return ``reader(table, columns=...)``, for a reader that binds `roles` itself."""
+    def read(
+        self, stem: str, reader: Callable[..., Any], roles: Collection[Role] | None = None
+    ) -> Any:
+        """Return ``reader(table, columns=...)``, for a reader that binds its roles itself.
+
+        The library's readers know their roles. For your own, give them as `roles`.
+        """
         table = self._folder.read(self.path(stem))
-        chosen = self._folder.chosen_columns(stem, table, [role.name for role in roles])
-        result = reader(table, columns=chosen)
+        names = roles_of(reader) if roles is None else [role.name for role in roles]
+        result = reader(table, columns=self._folder.chosen_columns(stem, table, names))
         self._reading += getattr(result, "findings", ())
         return result
+
+    def expect(self, stem: str, roles: Collection[Role], **consequences: str) -> None:
+        """Warn for each of these optional roles that a file lacks, and say what follows from it.
+
+        For example, ``study.expect("reads", roles, error_rate="reads are taken as exact")``.
+        """
+        table = self._folder.read(self.path(stem))
+        chosen = self._folder.chosen_columns(stem, table, [role.name for role in roles])
+        bound = table.bind(*roles, columns=chosen).frame
+        for role in (role for role in consequences if role not in bound):
+            message = (
+                f"{table.source} has no column for '{role}', so {consequences[role]}. If it has "
+                f"one, name it with --column {role}=NAME."
+            )
+            self._reading += [notice("column_absent", message, doubtful=True, role=role)]
 
     def repairs(self, name: str) -> bool:
         """Say whether to make this repair. The audit reruns the solver without each in turn."""

@@ -1,32 +1,20 @@
 """Statistics that know no genetics."""
 
 from genestats.stats.design import design_matrix
-from genestats.stats.gaps import Gap, find_gap
-from genestats.stats.glm import fit_glm, fit_glm_batch
-from genestats.stats.glm_results import GLMBatch, GLMFit, HypothesisTest, likelihood_ratio_test
-from genestats.stats.glmm import GLMMFit, fit_poisson_glmm
-from genestats.stats.misclassification import (
-    ClassPrevalence,
-    ErrorRates,
-    Prevalence,
-    class_prevalence,
-    rogan_gladen,
-)
-from genestats.stats.mixed import Decomposition, LMMFit, decompose_kinship, fit_lmm
+from genestats.stats.glm.fitting import fit_glm, fit_glm_batch
+from genestats.stats.glm.results import GLMBatch, GLMFit, HypothesisTest, likelihood_ratio_test
+from genestats.stats.misclassification.by_class import ClassPrevalence, class_prevalence
+from genestats.stats.misclassification.error_rates import ErrorRates
+from genestats.stats.misclassification.prevalence import Prevalence, rogan_gladen
+from genestats.stats.mixed.linear import Decomposition, LMMFit, decompose_kinship, fit_lmm
+from genestats.stats.mixed.poisson import GLMMFit, fit_poisson_glmm
 from genestats.stats.multiple_testing import acat, qvalues
 from genestats.stats.robust import RobustFit, fit_robust
 from genestats.stats.sampled import SampledEstimate
-from genestats.stats.survey import (
-    SamplingWeights,
-    SurveyDesign,
-    SurveyFit,
-    sampling_weights,
-    survey_design,
-    survey_glm,
-    survey_mean,
-    survey_total,
-    two_phase_design,
-)
+from genestats.stats.survey.designs import SurveyDesign, survey_design, two_phase_design
+from genestats.stats.survey.estimators import SurveyFit, survey_glm, survey_mean, survey_total
+from genestats.stats.survey.weights import SamplingWeights, sampling_weights
+from genestats.stats.thresholds.gaps import Gap, find_gap
 
 __all__ = [
     "ClassPrevalence",

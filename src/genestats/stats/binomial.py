@@ -1,11 +1,9 @@
 """Confidence limits for one binomial proportion."""
 
-from typing import Any
-
 import numpy as np
 from scipy import special
 
-from genestats.core.results import Interval, critical_value
+from genestats.core.intervals import Interval, critical_value, wilson_limits
 
 METHODS = ("wilson", "clopper-pearson", "blaker", "sterne", "wald")
 
@@ -28,19 +26,11 @@ def binomial_interval(successes: int, n: int, level: float, method: str = "wilso
     return Interval(lower, 1 - upper)
 
 
-def wilson_limits(rate: Any, n: Any, z: float) -> tuple[Any, Any]:
-    """Return Wilson's score limits, for numbers or arrays. `n` may be an effective size."""
-    centre, shrink = rate + z**2 / (2 * n), 1 + z**2 / n
-    half_width = z * np.sqrt(rate * (1 - rate) / n + (z / (2 * n)) ** 2)
-    lower, upper = (centre - half_width) / shrink, (centre + half_width) / shrink
-    return np.maximum(lower, 0), np.minimum(upper, 1)
-
-
 def _lower_limit(k: int, n: int, level: float, method: str) -> float:
     if k == 0:
         return 0.0
     if method == "wilson":
-        return float(wilson_limits(k / n, n, critical_value(level))[0])
+        return float(wilson_limits(k / n, n, level)[0])
     if method == "clopper-pearson":
         return float(special.betaincinv(k, n - k + 1, (1 - level) / 2))
     # These p-values are not monotone in the rate, so each zoom keeps the first rate accepted.

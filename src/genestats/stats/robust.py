@@ -1,25 +1,24 @@
 """Linear regression that gross outliers do not move."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array, as_floats, as_positive, check_choice, check_integer
-from genestats.core.errors import EstimationError, InputError
-from genestats.core.findings import Findings, notice
+from genestats.core.errors import EstimationError
+from genestats.core.findings import notice
 from genestats.core.results import Estimate
-
-__all__ = ["RobustFit", "fit_robust"]
+from genestats.stats.design import resolve_design
 
 _TUNING = {"tukey": 4.685, "huber": 1.345}  # each 95% efficient under the normal
 _EFFICIENCY = 0.95
-_MAD = special.ndtri(0.75)
+_MEDIAN_ROUNDS = 40
+MAD_OF_NORMAL = special.ndtri(0.75)
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class RobustFit(Estimate[pd.Series]):
     """A robust regression.
 
@@ -41,6 +40,7 @@ class RobustFit(Estimate[pd.Series]):
     status: str
 
 
+@public
 def fit_robust(
     y: Any,
     design: Any,
@@ -72,6 +72,16 @@ def fit_robust(
     max_iterations, tolerance
         Iteration ends when no fitted value moves by `tolerance` times the spread.
 
+    Returns
+    -------
+    RobustFit
+        The coefficients, and the weight that each observation kept.
+
+    References
+    ----------
+    Huber (1964). Annals of Mathematical Statistics 35, 73.
+    Beaton and Tukey (1974). Technometrics 16, 147.
+
     Examples
     --------
     >>> x = np.arange(20.0)
@@ -83,10 +93,9 @@ def fit_robust(
     check_choice(loss, _TUNING, "loss")
     max_iterations = check_integer(max_iterations, "max_iterations")
     terms = design.columns if isinstance(design, pd.DataFrame) else None
-    y, x = as_floats(y, "y", ndim=1), as_floats(design, "design", ndim=2)
+    y, model = resolve_design(y, design, None)
+    y, x = as_floats(y, "y", ndim=1), model.matrix
     n, k = x.shape
-    if len(y) != n:
-        raise InputError(f"y has {len(y):,} values, but design has {n:,} rows.")
     if n <= k or not k:
         raise EstimationError(f"A robust fit needs more observations than terms, not {n} for {k}.")
     fixed = None if residual_sd is None else float(as_positive(residual_sd, "residual_sd"))
@@ -96,12 +105,12 @@ def fit_robust(
         floor = max(1e-3 * np.median(np.abs(residual)), tiny)
         residual = y - x @ _weighted_fit(x, y, 1 / np.maximum(np.abs(residual), floor))[0]
     # Least absolute deviations fits k observations exactly: they say nothing about the spread.
-    sd = fixed or max(np.median(np.sort(np.abs(residual))[k:]) / _MAD, min_sd, tiny)
+    sd = fixed or max(np.median(np.sort(np.abs(residual))[k:]) / MAD_OF_NORMAL, min_sd, tiny)
     nodes, mass = special.roots_hermitenorm(100)
-    kept_variance = np.average(nodes**2, weights=mass * _weights(nodes, loss))
+    kept_variance = np.average(nodes**2, weights=mass * robust_weights(nodes, loss))
     status = "not_converged"
     for _ in range(max_iterations):
-        weights = _weights(residual / sd, loss)
+        weights = robust_weights(residual / sd, loss)
         estimate, inverse = _weighted_fit(x, y, weights)
         before, residual = (residual, sd), y - x @ estimate
         if fixed is None and loss == "tukey":
@@ -113,7 +122,7 @@ def fit_robust(
         ):
             status = "ok"
             break
-    findings = Findings()
+    findings = model.findings
     if status != "ok":
         message = f"The robust fit did not converge in {max_iterations} iterations."
         findings += [notice("not_converged", message, doubtful=True)]
@@ -130,7 +139,8 @@ def fit_robust(
     )
 
 
-def _weights(standardised: Array, loss: str) -> Array:
+def robust_weights(standardised: Array, loss: str = "tukey") -> Array:
+    """Return the weight of each residual, given in standard deviations."""
     size = np.abs(standardised) / _TUNING[loss]
     return (1 - np.minimum(size, 1) ** 2) ** 2 if loss == "tukey" else 1 / np.maximum(size, 1)
 
@@ -147,3 +157,14 @@ def _weighted_fit(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
         )
     half = vt.T / s / norms[:, None]
     return half @ (u.T @ (y * root)), half @ half.T
+
+
+def median_residuals(y: Array, designs: Array) -> Array:
+    """Fit a stack of designs by least absolute deviations, through reweighted least squares."""
+    weights, ridge = np.ones(designs.shape[:2]), 1e-9 * np.eye(designs.shape[2])
+    for _ in range(_MEDIAN_ROUNDS):
+        weighted = designs.transpose(0, 2, 1) * weights[:, None]
+        beta = np.linalg.solve(weighted @ designs + ridge, weighted @ y[:, None])
+        residuals = y - (designs @ beta)[..., 0]
+        weights = 1 / np.maximum(np.abs(residuals) / (y.std() or 1), 1e-4)
+    return residuals

@@ -1,15 +1,14 @@
 """An estimate whose uncertainty is held as draws."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import field
 
 import numpy as np
 
 from genestats.core.checks import Array
+from genestats.core.intervals import Percentile
 from genestats.core.results import Estimate
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class SampledEstimate(Estimate[float]):
     """An estimate with posterior or bootstrap draws, and no p-value.
 
@@ -23,6 +22,7 @@ class SampledEstimate(Estimate[float]):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        object.__setattr__(self, "_interval", Percentile(self._draws))
         if self._draws is not None:
             object.__setattr__(self, "se", float(np.std(self._draws)))
 
@@ -30,9 +30,3 @@ class SampledEstimate(Estimate[float]):
     def draws(self) -> Array | None:
         """The draws, for carrying the uncertainty into a further calculation."""
         return self._draws
-
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        if self._draws is None:
-            return np.nan, np.nan
-        lower, upper = np.quantile(self._draws, [0.5 - level / 2, 0.5 + level / 2])
-        return min(lower, self.estimate), max(upper, self.estimate)

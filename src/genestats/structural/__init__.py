@@ -1,11 +1,16 @@
 """Structural variants: which calls to trust, their clonality, and their dosage in a cohort."""
 
-from genestats.structural.association import DosageAssociation, DosageScan, associate, scan
-from genestats.structural.calibration import DosageCalibration, calibrate_dosage, calibrate_nested
-from genestats.structural.gates import Flow, Gate, find_failures
+from genestats.stats.thresholds.gates import Flow, Gate, find_failures
+from genestats.structural.data import Tags
+from genestats.structural.dosage.association import DosageAssociation, DosageScan, associate, scan
+from genestats.structural.dosage.calibration import (
+    DosageCalibration,
+    calibrate_dosage,
+    calibrate_nested,
+)
 from genestats.structural.long_reads import find_unreliable_calls, long_read_gates
 from genestats.structural.pharmacogenes import ActivityScores, activity_scores
-from genestats.structural.readers import Tags, read_tags
+from genestats.structural.read import read_tags
 from genestats.structural.simulation import simulate
 from genestats.structural.tumours import (
     AllelicImbalance,

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 import pandas as pd
 
+from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.checks import listing
 from genestats.core.errors import ColumnError
 from genestats.io import Role, Table, read_table
+from genestats.io.roles import binds
 from genestats.io.table import require_rows
-from genestats.structural.gates import Flow, Gate, find_failures
+from genestats.stats.thresholds.gates import Flow, Gate, find_failures
 
 _METRICS = [
     (
@@ -52,6 +54,7 @@ ROLES = {
 }
 
 
+@public
 def long_read_gates(columns: Iterable[str]) -> list[Gate]:
     """Return the usual gate for each of these columns that is a known metric.
 
@@ -60,6 +63,13 @@ def long_read_gates(columns: Iterable[str]) -> list[Gate]:
     ``segmental_dup_overlap`` must be 0. Without a gap, a call needs a mapping quality of 20 (one
     misplacement in 100) and 3 molecules.
 
+    Returns
+    -------
+    list of Gate
+        The gates, in the order in which they apply.
+
+    Examples
+    --------
     >>> [gate.keep for gate in long_read_gates(["homology_bp", "mapq", "age"])]
     ['high', 'low']
     """
@@ -67,6 +77,8 @@ def long_read_gates(columns: Iterable[str]) -> list[Gate]:
     return [gate for gate, _, _ in _METRICS if gate.column in present]
 
 
+@public
+@binds(*ROLES.values())
 def find_unreliable_calls(
     calls: PathLike | pd.DataFrame | Table,
     *,
@@ -78,6 +90,13 @@ def find_unreliable_calls(
 
     `columns` names a metric's column outright; the other options are those of `find_failures`.
 
+    Returns
+    -------
+    Flow
+        Which calls pass, why the others fail, and the count at each gate.
+
+    Examples
+    --------
     >>> calls = pd.DataFrame({"MAPQ": [60, 5, 58], "split_reads": [12, 9, 1]})
     >>> find_unreliable_calls(calls).reason.tolist()
     ['', 'poorly mapped', 'too few split molecules']

@@ -1,21 +1,22 @@
 """Activity scores from star alleles, for research. An uncertain call stays uncertain."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from genestats.core.alignment import align, align_series, labels_of
+from genestats.core.arguments import public
 from genestats.core.checks import as_floats, check_unique, counted, listing, reject
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
-from genestats.core.plotting import BLUE, ORANGE, Axes, axes
+from genestats.core.plotting import Axes
 from genestats.core.results import Result
 from genestats.io.numbers import MISSING
-from genestats.stats.design import align_rows
-from genestats.structural.gates import Gate, find_failures
+from genestats.stats.thresholds.gates import Gate, find_failures
+from genestats.structural import plots
 
 _ALTERNATIVES = re.compile(r"\s+or\s+|;", re.IGNORECASE)
 _COPIES = re.compile(r"(.+?)\s*[x\u00d7]\s*(n|(?:>=|\u2265)?\d{1,3})", re.IGNORECASE)
@@ -30,7 +31,6 @@ _PROBLEMS = {
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class ActivityScores(Result):
     """Each person's activity score, or the range that it may lie in.
 
@@ -78,23 +78,10 @@ class ActivityScores(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw how many calls name each score, with the untrusted ones in orange."""
-        ax, labels = axes(ax), self.called.map("{:g}".format).replace("nan", "none")
-        order = labels.iloc[np.argsort(self.called.to_numpy(), kind="stable")].unique()
-        sure, unsure = (
-            labels[chosen].value_counts().reindex(order, fill_value=0)
-            for chosen in (self.status == "ok", self.status != "ok")
-        )
-        ax.bar(list(order), sure, color=BLUE, label="certain")
-        ax.bar(list(order), unsure, bottom=sure, color=ORANGE, label="uncertain")
-        ax.set(
-            xlabel="activity score as called",
-            ylabel="people",
-            ylim=(0, 1.05 * (sure + unsure).max()),
-        )
-        ax.legend(frameon=False)
-        return ax
+        return plots.activity_scores(self, ax)
 
 
+@public
 def activity_scores(
     diplotypes: Any,
     activities: Mapping[str, float] | pd.Series,
@@ -117,6 +104,15 @@ def activity_scores(
         The caller's confidence in each call, and the least to trust. By default that is the middle
         of a gap in the confidences, and without a gap every call is trusted.
 
+    Returns
+    -------
+    ActivityScores
+        Each person's score or its range, and the status of the call.
+
+    References
+    ----------
+    Gaedigk et al. (2008). Clinical Pharmacology and Therapeutics 83, 234.
+
     Examples
     --------
     >>> scores = activity_scores(["*1/*4", "*1x2/*10", "*1/*99"], {"*1": 1, "*4": 0, "*10": 0.25})
@@ -133,7 +129,7 @@ def activity_scores(
     called, findings = np.where(state == 0, lower, np.nan), Findings()
     if confidence is not None:
         values = as_floats(
-            align_rows(confidence, calls.index, "confidence"), "confidence", ndim=1, allow_nan=True
+            align(confidence, calls.index, "confidence"), "confidence", ndim=1, allow_nan=True
         )
         gate = Gate("confidence", "high", threshold=min_confidence)
         flow = find_failures(pd.DataFrame({"confidence": values}), [gate])
@@ -179,8 +175,10 @@ def _as_calls(diplotypes: Any) -> pd.Series:
     def text(column: pd.Series) -> pd.Series:
         return column.astype(object).where(column.notna(), "").map(str).astype(object)
 
+    if isinstance(diplotypes, str | Mapping | Iterator):
+        diplotypes = pd.Series(diplotypes, dtype=object)
     if not isinstance(diplotypes, pd.DataFrame):
-        calls = text(pd.Series(diplotypes, dtype=object))
+        calls = text(align_series(diplotypes, labels_of(diplotypes, "diplotypes"), "diplotypes"))
     elif diplotypes.shape[1] == 2:
         calls = text(diplotypes.iloc[:, 0]) + "/" + text(diplotypes.iloc[:, 1])
     else:

@@ -1,15 +1,26 @@
 """A cohort with an inversion, a segment nested in it, and markers that tag each imperfectly."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from genestats.core.arguments import public
 from genestats.core.checks import Array, Seed, as_floats, check_integer
 from genestats.core.errors import InputError
 
 ANCESTRIES = np.array(["AFR", "EAS", "EUR"], dtype=object)
 
 
+class SimulatedInversion(NamedTuple):
+    """Samples with their traits and measurements, and their tag dosages."""
+
+    cohort: pd.DataFrame
+    tags: pd.DataFrame
+
+
+@public
 def simulate(
     n: int = 2000,
     *,
@@ -18,7 +29,7 @@ def simulate(
     segment_effect: float = 0.3,
     outer_effect: float = -0.3,
     rng: Seed = 0,
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> SimulatedInversion:
     """Simulate a cohort and its tags, `n_markers` for each variant, both indexed by sample.
 
     The cohort has ``ancestry``, ``age``, the true ``segment`` and ``outer`` copies, their noisy
@@ -26,6 +37,13 @@ def simulate(
     The effects are per copy, on the trait and on the log odds. Each marker's linkage varies by
     ancestry, and some change phase.
 
+    Returns
+    -------
+    cohort, tags
+        The samples with their traits and measurements, and their tag dosages.
+
+    Examples
+    --------
     >>> cohort, tags = simulate(600, n_panel=200)
     >>> int(cohort["measured_segment"].count()), tags.shape
     (200, (600, 24))
@@ -54,7 +72,9 @@ def simulate(
         "trait": linear + random.normal(0, 0.5, n),
         "case": (random.random(n) < expit(linear - 0.7)).astype(int),
     }
-    return pd.DataFrame(cohort, samples), pd.DataFrame(np.hstack(blocks), samples, names)
+    return SimulatedInversion(
+        pd.DataFrame(cohort, samples), pd.DataFrame(np.hstack(blocks), samples, names)
+    )
 
 
 def nested_haplotypes(rng: np.random.Generator, group: Array) -> tuple[Array, Array]:

@@ -1,12 +1,13 @@
 """Allele fractions in a tumour: the share of cancer cells with a variant, and its expression."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from genestats.core.alignment import align
+from genestats.core.arguments import public
 from genestats.core.checks import (
     Array,
     as_counts,
@@ -19,51 +20,29 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes
-from genestats.core.results import Estimate, critical_value
+from genestats.core.intervals import Widened, Wilson
+from genestats.core.plotting import Axes
+from genestats.core.results import Estimate
 from genestats.stats import qvalues
-from genestats.stats.binomial import wilson_limits
-from genestats.stats.design import align_rows
+from genestats.structural import plots
 
 _MIN_SITES = 20  # to estimate overdispersion
 _MAX_OVERDISPERSION = 0.1
 _MAX_EXACT_DEPTH = 2000  # past this, a beta distribution stands in for the beta-binomial
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CancerCellFraction(Estimate[pd.Series]):
     """The share of cancer cells that carry each variant. The p-value is against 1, clonality.
 
     It is not capped: a value well above 1 means that each cell has more copies than assumed.
     """
 
-    _fraction: Array
-    _depth: Array
-    _factor: Array
-    _factor_se: Array
-
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the estimates in order, with 95% intervals; orange ones exclude 1."""
-        ax, table = axes(ax), self.to_frame().sort_values("estimate")
-        colours = np.where((table["upper"] < 1) | (table["lower"] > 1), ORANGE, BLUE)
-        ranks = np.arange(len(table)) + 1
-        ax.vlines(ranks, table["lower"], table["upper"], colors=colours, alpha=0.25, linewidth=0.8)
-        ax.scatter(ranks, table["estimate"], s=6, c=colours)
-        ax.axhline(1, color=GREY, linewidth=0.8)
-        ax.set(xlabel="rank", ylabel="cancer-cell fraction")
-        return ax
-
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        z = critical_value(level)
-        lower, upper = wilson_limits(self._fraction, self._depth, z)
-        purity = z * self._fraction * self._factor_se
-        down, up = self._factor * (self._fraction - lower), self._factor * (upper - self._fraction)
-        return (
-            (self.estimate - np.hypot(down, purity)).clip(lower=0),
-            self.estimate + np.hypot(up, purity),
-        )
+        return plots.cell_fractions(self, ax)
 
 
+@public
 def cancer_cell_fraction(
     alt_fraction: Any,
     purity: Any,
@@ -94,6 +73,15 @@ def cancer_cell_fraction(
     multiplicity
         Copies of the variant in a cell that has it.
 
+    Returns
+    -------
+    CancerCellFraction
+        Each variant's fraction, with its interval and a test of clonality.
+
+    References
+    ----------
+    Dentro, Wedge and Van Loo (2017). Cold Spring Harbor Perspectives in Medicine 7, a026625.
+
     Examples
     --------
     >>> cancer_cell_fraction([0.2], 0.5, 3, depth=100).to_frame().round(2)
@@ -102,7 +90,7 @@ def cancer_cell_fraction(
     """
     rows = _rows(alt_fraction)
     fraction = _by_row(alt_fraction, rows, "alt_fraction", as_fractions)
-    given, pure = align_rows(purity, rows, "purity"), _by_row(purity, rows, "purity", as_floats)
+    given, pure = align(purity, rows, "purity"), _by_row(purity, rows, "purity", as_floats)
     shown = given if np.ndim(given) else pure
     reject(pure > 1, shown, "purity", "it looks like a percentage; divide it by 100")
     reject(
@@ -143,14 +131,10 @@ def cancer_cell_fraction(
         method="Wilson interval",
         scale="cancer-cell fraction",
         findings=Findings(findings),
-        _fraction=fraction,
-        _depth=molecules,
-        _factor=factor,
-        _factor_se=factor_se,
+        _interval=Widened(Wilson(molecules, factor), fraction * factor_se),
     )
 
 
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class AllelicImbalance(Estimate[pd.Series]):
     """The share of reads from one allele at each site, tested against the share expected.
 
@@ -173,16 +157,10 @@ class AllelicImbalance(Estimate[pd.Series]):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the allelic fraction against depth, with the imbalanced sites in orange."""
-        ax = axes(ax)
-        ax.scatter(self._depth, self.estimate, s=8, c=np.where(self.imbalanced, ORANGE, BLUE))
-        ax.set(xscale="log", xlabel="reads", ylabel=self.scale, ylim=(-0.02, 1.02))
-        return ax
-
-    def _bounds(self, level: float) -> tuple[Any, Any]:
-        effective = self._depth / (1 + (self._depth - 1) * self.overdispersion)
-        return wilson_limits(self.estimate.to_numpy(), effective, critical_value(level))
+        return plots.allelic_fractions(self, ax)
 
 
+@public
 def allelic_imbalance(
     alt_count: Any,
     depth: Any,
@@ -198,6 +176,17 @@ def allelic_imbalance(
     regulation. Without `overdispersion`, it is fitted to the sites as a mixture of balanced ones,
     nearly monoallelic ones and others with any fraction; under 20 sites it is 0.
 
+    Returns
+    -------
+    AllelicImbalance
+        Each site's allelic fraction, test and q-value.
+
+    References
+    ----------
+    Castel et al. (2015). Genome Biology 16, 195.
+
+    Examples
+    --------
     >>> fit = allelic_imbalance([26, 45], [50, 50], overdispersion=0.01)
     >>> fit.estimate.tolist(), fit.imbalanced.tolist()
     ([0.52, 0.9], [False, True])
@@ -238,6 +227,7 @@ def allelic_imbalance(
         scale="allelic fraction",
         findings=Findings(findings),
         _depth=total,
+        _interval=Wilson(total / (1 + (total - 1) * overdispersion)),
     )
 
 
@@ -246,7 +236,7 @@ def _rows(values: Any) -> pd.Index:
 
 
 def _by_row(values: Any, rows: pd.Index, name: str, check: Any) -> Array:
-    array = check(align_rows(values, rows, name), name, allow_nan=True)
+    array = check(align(values, rows, name), name, allow_nan=True)
     if array.ndim > 1:
         raise InputError(f"{name} must be one number or a value per row, not shape {array.shape}.")
     return np.broadcast_to(array, len(rows))

@@ -48,7 +48,7 @@ def scan(
     checkpoint: Checkpoint = None,
 ) -> None:
     """Test each gene against its nearby variants, and write a row per gene."""
-    from genestats.eqtl.files import read_covariates
+    from genestats.eqtl.read import read_covariates
 
     counts = gs.io.read_table(expression)
     by_donor = None if covariates is None else read_covariates(covariates, counts.frame.columns[4:])

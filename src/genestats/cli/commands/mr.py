@@ -91,7 +91,7 @@ def fit(
     ] = "forest",
 ) -> None:
     """Harmonise, select instruments and estimate each exposure's direct effect."""
-    from genestats.mr.batch import METHODS
+    from genestats.mr.scanning import METHODS
 
     estimator = METHODS[check_choice(method.replace("-", "_"), METHODS, "--method")]
     check_choice(picture, ("forest", "scatter", "region"), "--picture")

@@ -46,7 +46,7 @@ def dosage(
     plot: Plot = None,
 ) -> None:
     """Calibrate every sample's copy dosage on the validation panel."""
-    from genestats.structural.readers import SAMPLE_NAMES
+    from genestats.structural.read import SAMPLE_NAMES
 
     chosen = parse_pairs(column)
     roles = [gs.io.Role("sample_id", "id", SAMPLE_NAMES)]

@@ -1,0 +1,1 @@
+"""The time and size of pulses of admixture."""

@@ -1,0 +1,1 @@
+"""Removing ambient counts."""

@@ -1,0 +1,1 @@
+"""Counts of cells, and the profile of the ambient RNA."""

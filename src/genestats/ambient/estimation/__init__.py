@@ -1,0 +1,1 @@
+"""Estimators of each cell's ambient share."""

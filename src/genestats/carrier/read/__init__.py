@@ -1,0 +1,1 @@
+"""Readers of assay evidence and of pedigrees."""

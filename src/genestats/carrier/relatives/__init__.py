@@ -1,0 +1,1 @@
+"""Carrier probabilities in a pedigree."""

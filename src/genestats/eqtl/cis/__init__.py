@@ -1,0 +1,1 @@
+"""The scan of every gene against the variants near it."""

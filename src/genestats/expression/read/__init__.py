@@ -1,0 +1,1 @@
+"""Readers of GEO's and TCGA's files."""

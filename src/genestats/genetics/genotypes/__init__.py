@@ -1,0 +1,1 @@
+"""Allele dosages, and their files."""

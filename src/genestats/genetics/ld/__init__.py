@@ -1,0 +1,1 @@
+"""Linkage disequilibrium: matrices, their files, their checks, and clumping."""

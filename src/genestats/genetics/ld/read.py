@@ -1,0 +1,309 @@
+"""Reading LD from a matrix file, an npz archive or a genotype panel."""
+
+import io
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from genestats.core.arguments import public
+from genestats.core.atomic import PathLike
+from genestats.core.checks import Array, check_unique, counted, listing
+from genestats.core.errors import ColumnError, FileFormatError, InputError
+from genestats.core.findings import Findings, notice
+from genestats.genetics.chromosomes import chromosome_name, chromosome_names
+from genestats.genetics.genotypes.data import Genotypes
+from genestats.genetics.genotypes.read import parse_region, read_genotypes
+from genestats.genetics.ld.data import (
+    FORMAT_VERSION,
+    VARIANT_COLUMNS,
+    LDMatrix,
+    check_ld_size,
+    doubt_signs,
+    ld_from_genotypes,
+    looks_unsigned,
+)
+from genestats.genetics.sumstats.dialects import FREQUENCY, OPTIONAL_CHROM, POSITION, VARIANT_ID
+from genestats.io import Role, Table, layout, read_arrays, read_table
+from genestats.io.numbers import standard_form
+from genestats.io.roles import binds, match_roles, name_key
+from genestats.io.text import existing_file, open_text, read_text
+
+LDSource: TypeAlias = LDMatrix | Genotypes | pd.DataFrame | PathLike
+
+_COUNTED = ["counted_allele", "coded_allele", "ea", "a1", "allele1", "alt", "alt_allele"]
+_OTHER = ["non_effect_allele", "oa", "nea", "a2", "a0", "allele2", "allele0", "ref", "ref_allele"]
+LD_ROLES = (
+    replace(VARIANT_ID, required=True, missing=False),
+    OPTIONAL_CHROM,
+    POSITION,
+    Role("effect_allele", "text", _COUNTED, required=False),
+    Role("other_allele", "text", _OTHER, required=False, missing=True),
+    FREQUENCY,
+)
+_PANEL = re.compile(r"\.(bed|bim|fam|pgen|pvar|psam|bcf|vcf(\.b?gz)?)$", re.IGNORECASE)
+_ALLELE = r"(?:[ACGT]+|[ID])"
+_LABEL = re.compile(rf"(rs\d+|[^_]+:[^_]+)_({_ALLELE})(?:_({_ALLELE}))?")
+_BIM = ["chrom", "variant_id", "position_cm", "position_bp", "effect_allele", "other_allele"]
+
+
+@public
+@binds(*LD_ROLES)
+def read_ld(
+    source: PathLike | pd.DataFrame | Genotypes,
+    variants: PathLike | pd.DataFrame | Table | None = None,
+    *,
+    region: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    signed: bool = False,
+    build: str | None = None,
+) -> LDMatrix:
+    """Read signed LD, with the allele that it counts.
+
+    Parameters
+    ----------
+    source
+        A square matrix in a text file, an ``.npz`` or a DataFrame; or a panel, as `Genotypes` or
+        a file for `read_genotypes`. Labels such as ``rs123_A_G`` or ``rs123_A`` give the counted
+        allele first.
+    variants
+        A table or ``.bim`` with the ids and alleles, for a matrix that lacks them. It is joined by
+        id, or by row if the matrix has no labels. Counting the other allele of *every* variant
+        gives the same matrix, so either column of alleles will do.
+    region
+        Keep only a region such as "19:8100000-8300000".
+    columns
+        ``{role: name}`` for the columns of `variants`.
+    signed
+        Vouch that the matrix is r. Otherwise one with no negative entry gets a warning.
+    build
+        The genome build, if known.
+
+    Returns
+    -------
+    LDMatrix
+        The signed correlations, with each variant's counted allele.
+
+    Examples
+    --------
+    >>> labels = ["rs1_A_G", "rs2_T_C"]
+    >>> read_ld(pd.DataFrame([[1, -0.4], [-0.4, 1]], labels, labels)).variants
+      variant_id effect_allele other_allele
+    0        rs1             A            G
+    1        rs2             T            C
+    """
+    if not isinstance(source, Genotypes | pd.DataFrame | str | os.PathLike):
+        raise InputError(
+            "source must be a file, a labelled DataFrame or Genotypes; for an array, use LDMatrix."
+        )
+    if isinstance(source, Genotypes) or (not isinstance(source, pd.DataFrame) and is_panel(source)):
+        if variants is not None or columns:
+            raise InputError(
+                "A genotype panel has its own alleles: leave out variants and columns."
+            )
+        panel = source if isinstance(source, Genotypes) else read_genotypes(source, region=region)
+        if region is not None:
+            panel = panel.select(variants=_ids_in(panel.variants, region))
+        return replace(ld_from_genotypes(panel), build=build)
+    if isinstance(source, pd.DataFrame):
+        name, (r, own) = "The LD", _from_frame(read_table(source.rename_axis("_label")))
+    elif existing_file(source).suffix.lower() == ".npz":
+        name, (r, own, stored_build) = Path(source).name, _from_archive(Path(source))
+        build = build or stored_build
+    else:
+        name, (r, own) = Path(source).name, _from_text(Path(source))
+    if variants is None:
+        table = _described(own, columns, name)
+    else:
+        table = _variant_table(variants, columns)
+        r, table = _join(r, own, table, name)
+    frame = table.frame[[column for column in VARIANT_COLUMNS if column in table.frame]]
+    ld = LDMatrix(r=r, variants=frame, build=build, findings=table.findings)
+    if signed and looks_unsigned(ld.r):
+        finding = notice("ld_signed", "The LD has no negative entry, and is taken as signed r.")
+        ld = replace(ld, findings=ld.findings + [finding])
+    ld = replace(ld, findings=doubt_signs(ld)[1])
+    return ld if region is None else ld.select(_ids_in(ld.variants, region))
+
+
+def as_ld(source: LDSource) -> LDMatrix:
+    """Return an `LDMatrix` as it is, and read anything else that carries its alleles."""
+    if isinstance(source, LDMatrix):
+        return source
+    if not isinstance(source, Genotypes | pd.DataFrame | str | Path):
+        raise InputError(
+            f"ld is a {type(source).__name__}, which does not say which alleles it counts: "
+            "pass genetics.LDMatrix(r=..., variants=...) or the result of genetics.read_ld."
+        )
+    return read_ld(source)
+
+
+def is_panel(path: PathLike) -> bool:
+    """Say whether a path names genotypes rather than a matrix."""
+    prefixed = any(Path(f"{path}{suffix}").is_file() for suffix in (".bed", ".pgen"))
+    return bool(_PANEL.search(str(path))) or (prefixed and not Path(path).is_file())
+
+
+def _ids_in(variants: pd.DataFrame, region: str) -> pd.Series:
+    chrom, start, end = parse_region(region)
+    if "position_bp" not in variants:
+        raise ColumnError("The LD has no positions, so it cannot be cut to a region.")
+    inside = variants["position_bp"].between(start, end)
+    if "chrom" in variants:
+        wanted = chromosome_name(chrom, human=True)
+        inside &= chromosome_names(variants["chrom"], human=True) == wanted
+    if not inside.any():
+        raise InputError(f"The LD has no variants in {region}: check the region and its build.")
+    return variants["variant_id"][inside]
+
+
+def _from_archive(path: Path) -> tuple[Array, pd.DataFrame, str | None]:
+    arrays = read_arrays(path)
+    version = arrays.pop("genestats_ld", np.array(0))
+    if version.shape or version.dtype.kind not in "iu" or version > FORMAT_VERSION:
+        raise FileFormatError(
+            f"{path} is in version {version} of the LD format, and this release reads up to "
+            f"version {FORMAT_VERSION}: upgrade genestats."
+        )
+    square = [key for key, a in arrays.items() if a.ndim == 2 and a.shape[0] == a.shape[1]]
+    named = [key for key in square if name_key(key) in ("r", "ld", "corr", "correlation")]
+    if len(named or square) != 1:
+        raise FileFormatError(f"{path} must hold one square matrix; it has {listing(arrays, 10)}.")
+    key = (named or square)[0]
+    if name_key(key) in ("r2", "rsq", "rsquared"):
+        raise InputError(f"{path} holds r squared ('{key}'), which has no signs: supply r.")
+    r = arrays[key]
+    own = pd.DataFrame({key: a for key, a in arrays.items() if a.shape == (len(r),)})
+    texts = [key for key in own if arrays[key].dtype.kind == "U" and own[key].is_unique]
+    if len(texts) == 1 and not match_roles(own, [VARIANT_ID], {}, path.name)[0]:
+        own = own.rename(columns={texts[0]: "variant_id"})
+    return r, own, str(arrays.get("build", "")) or None
+
+
+def _from_text(path: Path) -> tuple[Array, pd.DataFrame]:
+    with open_text(path) as handle:
+        check_ld_size(len(re.split(r"[\s;|]+", handle.readline().strip())) - 1)
+    text = read_text(path)
+    separator = layout.find_separator(text)
+    lines = [line for line in text[: 1 << 22].split("\n", 50)[:50] if line.strip()]
+    if not lines:
+        raise FileFormatError(f"{path} is empty.")
+    rows = [line.split(None if separator == layout.WHITESPACE else separator) for line in lines]
+    first = [cell.strip('" ') for cell in rows[layout.find_header(rows)]]
+    if "R2" in first or "PHASED_R2" in first or "UNPHASED_R2" in first:
+        raise InputError(f"{path} holds r squared, which has no signs: supply a matrix of r.")
+    numbers = [standard_form(c, ".") or standard_form(c, ",") for c in first if c]
+    if not all(numbers):
+        return _from_frame(read_table(path))
+    try:
+        delimiter = None if separator == layout.WHITESPACE else separator
+        return _square(np.loadtxt(io.StringIO(text), delimiter=delimiter, ndmin=2), path.name, [])
+    except InputError:
+        raise
+    except ValueError:
+        table = read_table(path, header=False)
+        return _square(np.column_stack([table.numbers(c) for c in table.frame]), path.name, [])
+
+
+def _from_frame(table: Table) -> tuple[Array, pd.DataFrame]:
+    """Split a labelled matrix. Row labels, where it has them, set the order."""
+    names = list(table.frame)
+    if len(names) == len(table.frame) + 1:
+        names, labels = names[1:], table.text(names[0]).tolist()
+        if sorted(labels) == sorted(names):
+            names = labels
+        elif not all(label.isdecimal() for label in labels):
+            odd = listing(sorted(set(labels) ^ set(names)))
+            raise InputError(
+                f"{table.source}: its rows and columns name different variants: {odd}."
+            )
+    r = np.column_stack([table.numbers(name) for name in names] or [np.empty((0, 0))])
+    unlabelled = all(re.fullmatch(r"V?\d+", name) for name in names)
+    return _square(r, table.source, [] if unlabelled else names)
+
+
+def _square(r: Array, name: str, labels: list[str]) -> tuple[Array, pd.DataFrame]:
+    if r.shape[0] != r.shape[1] or not r.size:
+        raise FileFormatError(f"{name} is {r.shape[0]} x {r.shape[1]}, but LD is a square matrix.")
+    return r, pd.DataFrame({"variant_id": labels} if labels else {})
+
+
+def _split_labels(ids: pd.Series) -> pd.DataFrame | None:
+    matches = [_LABEL.fullmatch(label) for label in ids]
+    if not all(matches):
+        return None
+    columns = ["variant_id", "effect_allele", "other_allele"]
+    return pd.DataFrame([match.groups() for match in matches if match], columns=columns)
+
+
+def _described(own: pd.DataFrame, columns: Mapping[str, str] | None, name: str) -> Table:
+    """Return the variants of a matrix that has to carry its own alleles."""
+    table = Table(frame=own, source=name)
+    if len(own.columns):
+        table = table.bind(*LD_ROLES, columns=columns)
+        if "effect_allele" in table.frame:
+            return table
+        if (split := _split_labels(table.frame["variant_id"])) is not None:
+            return replace(table, frame=table.frame.assign(**split))
+    raise InputError(
+        f"{name} does not say which allele it counts, and its signs depend on that: "
+        "give a table of its variants and alleles with variants= or --ld-variants."
+    )
+
+
+def _variant_table(
+    source: PathLike | pd.DataFrame | Table, columns: Mapping[str, str] | None
+) -> Table:
+    if isinstance(source, str | Path) and Path(source).suffix == ".bim":
+        table = read_table(source, header=False)
+        if table.frame.shape[1] != len(_BIM):
+            raise FileFormatError(f"{source} must have the six columns of a .bim file.")
+        source = pd.DataFrame({n: table.text(c) for n, c in zip(_BIM, table.frame, strict=True)})
+    table, columns = read_table(source), dict(columns or {})
+    alleles = sorted(
+        name
+        for name, cells in table.frame.items()
+        if not pd.api.types.is_numeric_dtype(cells)
+        and cells.astype(str).str.fullmatch(_ALLELE, case=False).mean() > 0.9
+    )
+    if len(alleles) == 2 and not {"effect_allele", "other_allele"} & set(columns):
+        counted_names = {name_key(name) for name in ("effect_allele", *_COUNTED)}
+        alleles.sort(key=lambda name: name_key(name) not in counted_names)
+        columns |= {"effect_allele": alleles[0], "other_allele": alleles[1]}
+    roles = [replace(r, required=True) if r.name == "effect_allele" else r for r in LD_ROLES]
+    return table.bind(*roles, columns=columns)
+
+
+def _join(r: Array, own: pd.DataFrame, table: Table, name: str) -> tuple[Array, Table]:
+    known = check_unique(table.frame["variant_id"], f"Variant ids in {table.source}")
+    column = match_roles(own, [VARIANT_ID], {}, name)[0].get("variant_id")
+    if column is None:
+        if len(known) != len(r):
+            raise InputError(
+                f"{name} has {len(r):,} unlabelled rows, but {table.source} has {len(known):,} "
+                "variants: list exactly its variants, in its order."
+            )
+        return r, table
+    ids = own[column].astype(str)
+    if not ids.isin(known).any() and _split_labels(ids) is not None:
+        raise InputError(f"The labels of {name} already give its alleles: leave out variants.")
+    at = known.get_indexer(check_unique(ids, f"Variant ids in {name}"))
+    if (at < 0).all():
+        raise InputError(
+            f"{name} ({listing(ids[:2])}) and {table.source} ({listing(known[:2])}) "
+            "share no variants: use the same ids in both."
+        )
+    findings = Findings()
+    if (at < 0).any():
+        message = f"Dropped {counted((at < 0).sum(), 'variant')} of the LD with no known allele."
+        findings += [
+            notice("ld_without_allele", message, "dropped", variants=list(ids[at < 0][:20]))
+        ]
+        r = r[np.ix_(at >= 0, at >= 0)]
+    frame = table.frame.iloc[at[at >= 0]]
+    return r, replace(table, frame=frame, findings=table.findings + findings)

@@ -1,0 +1,1 @@
+"""Summary statistics, their files and their checks."""

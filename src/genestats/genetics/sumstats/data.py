@@ -1,0 +1,144 @@
+"""The one table of summary statistics that scans write, and MR and colocalisation read."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from genestats.core.atomic import PathLike
+from genestats.core.checks import Array, as_floats, check_choice, check_columns, listing
+from genestats.core.errors import InputError
+from genestats.core.plotting import Axes, manhattan
+from genestats.core.results import Container
+from genestats.genetics.chromosomes import chromosome_names
+from genestats.io import write_table
+
+COLUMNS = (
+    "trait",
+    "variant_id",
+    "chrom",
+    "position_bp",
+    "effect_allele",
+    "other_allele",
+    "effect_allele_frequency",
+    "beta",
+    "se",
+    "pvalue",
+    "neg_log10_pvalue",
+    "n",
+)
+FORMAT_VERSION = 1
+
+
+def neg_log10_from_z(z: Array) -> Array:
+    """Return -log10 of the two-sided normal p-value, without underflow."""
+    return -(np.log(2) + special.log_ndtr(-np.abs(z))) / np.log(10)
+
+
+def z_from_neg_log10(neg_log10_pvalue: Array) -> Array:
+    """Return the size of the z-score that has this two-sided p-value."""
+    return np.abs(special.ndtri_exp(-neg_log10_pvalue * np.log(10) - np.log(2)))
+
+
+def plot_positions(variants: pd.DataFrame) -> tuple[Array, str]:
+    """Return where to draw each variant, and the axis label: by position on one chromosome."""
+    one_chromosome = "chrom" not in variants or variants["chrom"].nunique() <= 1
+    if one_chromosome and "position_bp" in variants and variants["position_bp"].notna().all():
+        return variants["position_bp"].to_numpy(float) / 1e6, "position (Mb)"
+    return np.arange(len(variants)) + 1, "variant"
+
+
+class SummaryStats(Container):
+    """Per-variant effects on one or more traits.
+
+    Attributes
+    ----------
+    table
+        A row per trait and variant. It needs ``variant_id``, ``beta`` and ``se``, and may have
+        ``trait``, ``chrom``, ``position_bp`` (1-based), ``effect_allele``, ``other_allele``,
+        ``effect_allele_frequency`` and ``n``. ``pvalue`` and ``neg_log10_pvalue`` are filled in
+        if absent. Other columns are kept, after these.
+    scale
+        What `beta` is, such as "log odds" or "log rate"; empty if unknown.
+    build
+        The genome build, if known.
+
+    Examples
+    --------
+    >>> frame = pd.DataFrame({"variant_id": ["rs1"], "beta": [5.0], "se": [0.1]})
+    >>> SummaryStats(table=frame).table["neg_log10_pvalue"].round(1).item()
+    544.7
+    """
+
+    table: pd.DataFrame
+    scale: str = ""
+    build: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_columns(self.table, ("variant_id", "beta", "se"), "The summary statistics")
+        table = self.table.reset_index(drop=True)
+        for column in ("beta", "se"):
+            table[column] = as_floats(table[column], column, allow_nan=True)
+        if "chrom" in table:
+            table["chrom"] = chromosome_names(table["chrom"])
+        if "neg_log10_pvalue" not in table:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                height = neg_log10_from_z(table["beta"] / table["se"])
+                if "pvalue" in table:
+                    height = (-np.log10(table["pvalue"])).where(table["pvalue"] > 0, height)
+            table["neg_log10_pvalue"] = height
+        if "pvalue" not in table:
+            table["pvalue"] = 10.0 ** -table["neg_log10_pvalue"]
+        first = [column for column in COLUMNS if column in table]
+        object.__setattr__(self, "table", table[first + [c for c in table if c not in first]])
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def traits(self) -> list[str]:
+        """The traits in the table; empty without a ``trait`` column."""
+        return list(self.table["trait"].unique()) if "trait" in self.table else []
+
+    def for_trait(self, trait: str) -> "SummaryStats":
+        """Return the rows of one trait, such as one gene of an eQTL scan."""
+        check_choice(trait, self.traits, "trait")
+        return replace(self, table=self.table[self.table["trait"] == trait])
+
+    def one_trait(self, trait: str | None = None, name: str = "The table") -> "SummaryStats":
+        """Return the rows of `trait` if the table has several traits, and otherwise all rows."""
+        traits = self.traits
+        if len(traits) <= 1:
+            return self
+        if trait not in traits:
+            asked = "" if trait is None else f", but not '{trait}'"
+            raise InputError(
+                f"{name} holds {len(traits):,} traits ({listing(traits, 3)}){asked}: "
+                "name one of them, or choose it with for_trait()."
+            )
+        return replace(self, table=self.table[self.table["trait"] == trait])
+
+    def by_variant(self, name: str = "The summary statistics") -> pd.DataFrame:
+        """Return the table indexed by variant, or name the variants that repeat."""
+        ids = self.table["variant_id"]
+        if not ids.is_unique:
+            remedy = (
+                f"choose one of its {len(self.traits)} traits with for_trait()"
+                if len(self.traits) > 1
+                else "keep one row of each, or split the table by gene"
+            )
+            repeated = listing(ids[ids.duplicated()].unique())
+            raise InputError(f"{name} repeat the variants {repeated}: {remedy}.")
+        return self.table.set_index("variant_id")
+
+    def write(self, path: PathLike) -> None:
+        """Write the table, with ``scale``, ``build`` and ``genestats_sumstats`` (the version)."""
+        about = {"scale": self.scale, "build": self.build, "genestats_sumstats": FORMAT_VERSION}
+        write_table(self.table.assign(**about), path)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw -log10 p by position."""
+        check_columns(self.table, ("chrom", "position_bp"), "The summary statistics")
+        return manhattan(self.table["chrom"], self.table["position_bp"], self.table["pvalue"], ax)

@@ -1,0 +1,1 @@
+"""Finding unreliable bins, stripes and blocks."""

@@ -1,0 +1,1 @@
+"""Expected contacts: by distance, by a model, and from a pixel's surroundings."""

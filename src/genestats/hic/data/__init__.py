@@ -1,0 +1,1 @@
+"""Contact maps, their masks and their regions."""

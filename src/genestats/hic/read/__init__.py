@@ -1,0 +1,1 @@
+"""Readers of contact maps and of lists of pixels."""

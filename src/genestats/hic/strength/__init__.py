@@ -1,0 +1,1 @@
+"""Loop strength at chosen pixels, one by one or piled up."""

@@ -1,0 +1,1 @@
+"""Estimators of the exposures' effects, and the strength of their instruments."""

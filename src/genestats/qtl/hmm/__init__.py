@@ -1,0 +1,1 @@
+"""The hidden Markov model of founder haplotypes, for each breeding design."""

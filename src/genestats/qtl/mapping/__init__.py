@@ -1,0 +1,1 @@
+"""Genome scans, their thresholds and peaks, and the effects at a QTL."""

@@ -1,0 +1,1 @@
+"""Checks of the markers and of the individuals."""

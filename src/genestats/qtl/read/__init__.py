@@ -1,0 +1,1 @@
+"""Reading a cross from a control file, from tables or from arrays."""

@@ -1,0 +1,1 @@
+"""Readers of ranked lists and of screens' relevance."""

@@ -1,0 +1,1 @@
+"""Scores of ranked lists against screens."""

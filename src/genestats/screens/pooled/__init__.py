@@ -1,0 +1,1 @@
+"""Pooled screens: from counts to a ranking of genes."""

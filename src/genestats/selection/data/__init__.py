@@ -1,0 +1,1 @@
+"""Allele counts through time, and the generations that date them."""

@@ -1,0 +1,1 @@
+"""Estimates of selection, with their intervals, tests and trajectories."""

@@ -1,0 +1,1 @@
+"""The Wright-Fisher hidden Markov model and its likelihood."""

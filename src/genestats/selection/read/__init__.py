@@ -1,0 +1,1 @@
+"""Readers of count tables, sync files and VCFs."""

@@ -1,0 +1,158 @@
+"""PoPoolation's sync format: chromosome, position, reference base, and A:T:C:G:N:del per pool."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from genestats.core.arguments import public
+from genestats.core.atomic import PathLike
+from genestats.core.checks import Array, check_integer, counted
+from genestats.core.errors import FileFormatError
+from genestats.core.findings import Finding, notice
+from genestats.io.text import existing_file, open_text
+from genestats.selection.data.series import CHUNK_SIZE, TimeSeries, side_by_side, with_last_findings
+from genestats.selection.data.times import as_generations
+
+_BASES = np.array(list("ATCG"), object)
+_MASKED = ".:.:.:.:.:."
+_POOL = r"\d{1,9}(?::\d{1,9}){5}"
+_THIRD_ALLELE_SHARE = 0.05
+_AS_SPACES = str.maketrans(',;"', "   ")
+
+
+@public
+def stream_sync(
+    path: PathLike,
+    generations: Any,
+    *,
+    replicates: Any = None,
+    pool_chromosomes: Any = None,
+    error_rate: Any = 0.0,
+    chunk_size: int = CHUNK_SIZE,
+) -> Iterator[TimeSeries]:
+    """Yield a sync file in chunks, for `scan`.
+
+    A site keeps its two commonest bases over all pools. The counted allele is the one that is not
+    the reference base; if neither is, the rarer. Sites with one base are left out.
+
+    Parameters
+    ----------
+    path
+        The file, which may be compressed.
+    generations, replicates, pool_chromosomes, error_rate
+        For each pool, in the order of the file's columns; see `TimeSeries`.
+    chunk_size
+        Lines to read at a time.
+
+    Returns
+    -------
+    iterator of TimeSeries
+        Runs of sites, in the file's order.
+    """
+    path, chunk_size = existing_file(path), check_integer(chunk_size, "chunk_size")
+    times = as_generations(generations, ordered=replicates is None)
+    design = {"replicates": replicates, "pool_chromosomes": pool_chromosomes}
+    tally: Counter[str] = Counter()
+
+    def chunks() -> Iterator[TimeSeries]:
+        for sites, reads in _records(path, len(times), chunk_size):
+            variants, counts, totals = _two_alleles(sites, reads, tally)
+            if len(variants):
+                yield TimeSeries(
+                    counts=counts,
+                    totals=totals,
+                    generations=times,
+                    variants=variants,
+                    error_rate=error_rate,
+                    **design,
+                )
+
+    nothing = f"{path} has no site with two alleles: check that it is the right file."
+    return with_last_findings(chunks(), lambda: _findings(path, tally), nothing)
+
+
+@public
+def read_sync(
+    path: PathLike,
+    generations: Any,
+    *,
+    replicates: Any = None,
+    pool_chromosomes: Any = None,
+    error_rate: Any = 0.0,
+) -> TimeSeries:
+    """Read a whole sync file; see `stream_sync`.
+
+    Returns
+    -------
+    TimeSeries
+        The counts and totals, pools by sites.
+    """
+    design = {"replicates": replicates, "pool_chromosomes": pool_chromosomes}
+    return side_by_side(stream_sync(path, generations, error_rate=error_rate, **design))
+
+
+def _records(path: Path, n_pools: int, size: int) -> Iterator[tuple[pd.DataFrame, Array]]:
+    """Yield sites, and their reads as sites x pools x the four bases."""
+    record = re.compile(rf"(\S+)\s+(\d{{1,18}})\s+(\S+)((?:\s+{_POOL}){{{n_pools}}})", re.ASCII)
+    with open_text(path) as handle:
+        lines, started = enumerate(handle, 1), False
+        while batch := list(islice(lines, size)):
+            rows = []
+            for number, line in batch:
+                line = line.translate(_AS_SPACES).replace(_MASKED, "0:0:0:0:0:0").strip()
+                if match := record.fullmatch(line):
+                    rows.append(match.groups())
+                    started = True
+                elif line and line[0] != "#" and (started or re.search(r"\d:\d", line)):
+                    raise _bad_line(path, number, line, n_pools)
+            if rows:
+                chrom, position, base, pools = zip(*rows, strict=True)
+                reads = np.loadtxt([text.replace(":", " ") for text in pools], np.int64, ndmin=2)
+                sites = {"chrom": chrom, "position_bp": np.array(position, np.int64), "base": base}
+                yield pd.DataFrame(sites), reads.reshape(len(rows), n_pools, 6)[..., :4]
+
+
+def _bad_line(path: Path, number: int, line: str, n_pools: int) -> FileFormatError:
+    pools = line.split()[3:]
+    if len(pools) != n_pools and pools and all(re.fullmatch(_POOL, pool) for pool in pools):
+        problem = f"has {counted(len(pools), 'pool')}, but {n_pools} generations were given"
+    else:
+        problem = "is not a chromosome, a position, a base, and A:T:C:G:N:del for each pool"
+    return FileFormatError(f"{path}, line {number:,} {problem}: '{line[:60]}'.")
+
+
+def _two_alleles(
+    sites: pd.DataFrame, reads: Array, tally: Counter[str]
+) -> tuple[pd.DataFrame, Array, Array]:
+    overall = reads.sum(axis=1)
+    major, minor = np.argsort(-overall, axis=1, kind="stable")[:, :2].T
+    swap = _BASES[minor] == sites["base"].str.upper().to_numpy(object)
+    focal, other, rows = np.where(swap, major, minor), np.where(swap, minor, major), sites.index
+    counts = reads[rows, :, focal]
+    totals, keep = counts + reads[rows, :, other], overall[rows, minor] > 0
+    tally["monomorphic"] += int((~keep).sum())
+    tally["third"] += int((totals.sum(1) < (1 - _THIRD_ALLELE_SHARE) * overall.sum(1)).sum())
+    variants = sites.drop(columns="base").assign(
+        variant_id=sites["chrom"] + ":" + sites["position_bp"].astype(str),
+        effect_allele=_BASES[focal],
+        other_allele=_BASES[other],
+    )
+    return variants[keep], counts[keep].T, totals[keep].T
+
+
+def _findings(path: Path, tally: Counter[str]) -> Iterator[Finding]:
+    if n := tally["monomorphic"]:
+        message = f"{path.name}: left out {counted(n, 'site')} with fewer than two bases."
+        yield notice("monomorphic", message, "dropped", n=n)
+    if n := tally["third"]:
+        message = (
+            f"{path.name}: at {counted(n, 'site')}, over {_THIRD_ALLELE_SHARE:.0%} of the reads "
+            "have a third base. Those reads were left out."
+        )
+        yield notice("third_allele", message, "dropped", n=n)

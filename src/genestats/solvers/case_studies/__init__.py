@@ -1,0 +1,1 @@
+"""The ten cases, a folder each. They use the library's public names only."""

@@ -1,0 +1,1 @@
+"""The case admixture-pulse: its solver, its input files and its simulated look-alike."""

@@ -1,0 +1,1 @@
+"""The case ambient-eqtl: its solver, its input files and its simulated look-alike."""

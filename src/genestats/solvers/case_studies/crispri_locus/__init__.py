@@ -1,0 +1,1 @@
+"""The case crispri-locus: its solver, its input files and its simulated look-alike."""

@@ -1,0 +1,1 @@
+"""The case hic-loop: its solver, its input files and its simulated look-alike."""

@@ -1,0 +1,1 @@
+"""The case wf-selection: its solver, its input files and its simulated look-alike."""

@@ -1,1 +1,0 @@
-"""Each case's files: the roles of their columns, and their layouts brought to one shape."""

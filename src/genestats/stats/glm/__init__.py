@@ -1,0 +1,1 @@
+"""Generalised linear models, for one response or many."""

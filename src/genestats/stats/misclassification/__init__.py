@@ -1,0 +1,1 @@
+"""Prevalence from imperfect tests."""

@@ -1,0 +1,1 @@
+"""Mixed models: linear with a known covariance, and Poisson with a random intercept."""

@@ -1,0 +1,1 @@
+"""Profile likelihoods of one parameter, for many data sets at once."""

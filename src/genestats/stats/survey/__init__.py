@@ -1,0 +1,1 @@
+"""Sampling designs, and estimates that allow for them."""

@@ -1,0 +1,1 @@
+"""Thresholds from the data, and quality gates that use them."""

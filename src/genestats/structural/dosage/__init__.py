@@ -1,0 +1,1 @@
+"""Copy dosage calibrated from tag markers, and association with it."""
