@@ -2,9 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from genestats.core import InputError
 from genestats.genetics import align_variants
-from genestats.genetics.alleles import check_builds
+from genestats.genetics.matching import builds_differ
 
 
 def table(alleles, frequency):
@@ -47,6 +46,5 @@ def test_orientation(first, second, frequencies, rule, expected):
 
 
 def test_builds_are_compared_by_meaning():
-    assert check_builds({"a": "hg19", "b": "GRCh37.p13", "c": None, "d": "b37"}) == "hg19"
-    with pytest.raises(InputError, match="a is on hg19, b is on hg38"):
-        check_builds({"a": "hg19", "b": "hg38"})
+    assert not builds_differ({"a": "hg19", "b": "GRCh37.p13", "c": None, "d": "b37"})
+    assert builds_differ({"a": "hg19", "b": "hg38"}) == "a is on hg19, b is on hg38"

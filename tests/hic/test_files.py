@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from genestats import hic
 from genestats.core import FileFormatError, GenestatsError, GenestatsWarning, InputError
 from genestats.hic.data import pixels as pixel_blocks
-from genestats.hic.read import hdf5
 from tests.hic import twins
 
 cooler, h5py = pytest.importorskip("cooler"), pytest.importorskip("h5py")
@@ -115,17 +114,6 @@ def test_a_streamed_map_gives_the_same_answers(path, monkeypatch):
     held = answers(1)
     assert_array_equal(answers(1e-6), held)
     assert_allclose(held, in_one_block)
-
-
-@pytest.mark.parametrize("top", [1, 200, 60_000, 2**24, 2**30])
-@pytest.mark.parametrize("dtype", ["<i4", "<i8", ">i4"])
-def test_the_quick_read_equals_hdf5s(top, dtype, tmp_path):
-    values = np.random.default_rng(top).integers(0, top, 1000) >> np.arange(1000) // 300 % 2 * 8
-    with h5py.File(tmp_path / "columns.h5", "w") as file:
-        options = {"chunks": (64,), "shuffle": True, "compression": "gzip"}
-        column = file.create_dataset("x", data=values.astype(dtype), **options)
-        for start, stop in ((0, 1000), (70, 71), (128, 640), (5, 5)):
-            assert_array_equal(hdf5.read_column(column, start, stop, np.int32), values[start:stop])
 
 
 def test_damaged_files_raise_only_our_errors(path, tmp_path):

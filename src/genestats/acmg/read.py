@@ -7,8 +7,9 @@ import pandas as pd
 from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.errors import InputError
+from genestats.io import read_table
 from genestats.io.roles import Role, binds, name_words
-from genestats.io.table import Table, read_table
+from genestats.io.table import Table
 
 _CODES = ["applied_evidence_codes_met", "met_codes", "met", "evidence_codes", "criteria"]
 

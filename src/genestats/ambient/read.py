@@ -2,7 +2,9 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +14,10 @@ from scipy import sparse
 
 from genestats.ambient.data.counts import CountMatrix
 from genestats.core.arguments import public
-from genestats.core.checks import check_choice, counted, listing
+from genestats.core.checks import Array, check_choice, counted, listing
 from genestats.core.errors import FileFormatError, InputError
 from genestats.core.extras import require
-from genestats.core.findings import Findings, notice
+from genestats.core.findings import Finding, Findings, notice
 from genestats.io import Role, read_table
 from genestats.io.roles import binds, name_key
 from genestats.io.table import require_rows
@@ -34,6 +36,7 @@ ROLES = (
     Role("cluster", "text", ["cluster_id", "leiden", "louvain", "seurat_clusters"], required=False),
 )
 _GENE_HEADERS = {"gene", "genes", "geneid", "genename", "symbol", "genesymbol", "feature"}
+_BARCODE = re.compile(r"[ACGT]{12,}")
 _EXPRESSION = "Gene Expression"
 
 
@@ -92,14 +95,19 @@ def _from_table(
 ) -> CountMatrix:
     if isinstance(source, pd.DataFrame) and source.index.dtype.kind == "O":
         source = source.rename_axis(source.index.name or "barcode")
-    table = read_table(source)
+    table = read_table(source, counts=True)
     require_rows(table)
     first = table.frame.columns[0]
-    if name_key(first) in _GENE_HEADERS:
-        by_cell = {name: table.numbers(name) for name in table.frame.columns[1:]}
+    barcodes = [name for name in table.frame if _BARCODE.search(name)]
+    if name_key(first) in _GENE_HEADERS or len(barcodes) > len(table.frame.columns[1:]) / 2:
+        message = f"{table.source} has genes in its rows, so its columns are the cells."
+        findings = table.findings + [notice("transposed", message, "converted")]
+        cells = barcodes or [n for n in table.frame.columns[1:] if name_key(n) not in _GENE_HEADERS]
+        by_cell = {name: table.numbers(name) for name in cells}
         table = read_table(
             pd.DataFrame(by_cell).set_axis(table.text(first).tolist()).T.rename_axis("barcode")
         )
+        table = replace(table, findings=findings)
     elif first == "column_1":
         columns = {"barcode": first, **(columns or {})}
     table = table.bind(*ROLES, columns=columns)
@@ -134,10 +142,18 @@ def _from_anndata(data: Any, layer: str | None) -> CountMatrix:
     matrix = data.X if layer is None else data.layers[check_choice(layer, data.layers, "layer")]
     if matrix is None:
         raise InputError(f"The AnnData has no X: pass layer=, one of {listing(data.layers)}.")
+    matrix, genes = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix, data.var_names
+    if kind := next((name for name in ("feature_types", "feature_type") if name in data.var), None):
+        types = data.var[kind].astype(str)
+        # Other files use this column for a gene's biotype, and then never say "Gene Expression".
+        if (types == _EXPRESSION).any() and not (
+            is_gene := _genes(types, "The AnnData", findings)
+        ).all():
+            matrix, genes = sparse.csr_array(matrix[:])[:, is_gene], genes[is_gene]
     return CountMatrix(
-        counts=matrix.to_memory() if hasattr(matrix, "to_memory") else matrix,
+        counts=matrix,
         cells=data.obs.copy(),
-        genes=data.var_names,
+        genes=genes,
         findings=Findings(findings),
     )
 
@@ -205,13 +221,8 @@ def _from_10x(matrix: Any, barcodes: list[str], features: pd.DataFrame, path: Pa
             f"{path}: the matrix is {matrix.shape[1]:,} genes by {matrix.shape[0]:,} barcodes, but "
             f"{len(features):,} and {len(barcodes):,} are listed. Use the files of one run."
         )
-    findings, is_gene = [], (features["type"] == _EXPRESSION).to_numpy()
-    if not is_gene.all():
-        kinds = listing(features["type"][~is_gene].unique())
-        if not is_gene.any():
-            raise InputError(f"{path} has no features of type '{_EXPRESSION}', only {kinds}.")
-        message = f"Left out {counted(int((~is_gene).sum()), 'feature')} of type {kinds}."
-        findings.append(notice("other_features", message, "dropped"))
+    findings: list[Finding] = []
+    if not (is_gene := _genes(features["type"], path, findings)).all():
         matrix, features = sparse.csr_array(matrix)[:, is_gene], features[is_gene]
     repeated = features["name"].duplicated()
     if repeated.any():
@@ -223,3 +234,15 @@ def _from_10x(matrix: Any, barcodes: list[str], features: pd.DataFrame, path: Pa
         genes=pd.Index(features["name"].mask(repeated, features["name"] + "_" + features["id"])),
         findings=Findings(findings),
     )
+
+
+def _genes(types: pd.Series, source: object, findings: list[Finding]) -> Array:
+    """Mark the features that are genes, and report the others, such as antibodies."""
+    is_gene = (types == _EXPRESSION).to_numpy()
+    if not is_gene.all():
+        kinds = listing(types[~is_gene].unique())
+        if not is_gene.any():
+            raise InputError(f"{source} has no features of type '{_EXPRESSION}', only {kinds}.")
+        message = f"Left out {counted(int((~is_gene).sum()), 'feature')} of type {kinds}."
+        findings.append(notice("other_features", message, "dropped"))
+    return is_gene

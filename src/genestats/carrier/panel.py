@@ -1,5 +1,6 @@
 """Residual risk for every gene and ancestry of a screening panel."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,9 +21,11 @@ from genestats.core.results import Estimate
 from genestats.io import Role, Table, read_table
 from genestats.io.numbers import standard_form
 from genestats.io.roles import binds, name_key
+from genestats.io.units import is_percentage
 
 _QUANTILES = np.linspace(0, 1, 401)
 _ROUNDING = 0.02
+_PERCENT = re.compile(r"percent(age)?|pct", re.IGNORECASE)
 _INHERITANCE = dict.fromkeys(["recessive", "ar", "autosomalrecessive"], "recessive")
 _INHERITANCE |= dict.fromkeys(["xlinked", "xl", "xlr", "x", "xlinkedrecessive"], "x-linked")
 _SYNONYMS = {
@@ -135,7 +138,7 @@ def panel_risk(
     ['1 in 241']
     """
     table = read_table(source)
-    named = {name_key(name) for name in (*table.frame.columns, *(columns or ()))}
+    named = {name_key(_PERCENT.sub("", name)) for name in (*table.frame.columns, *(columns or ()))}
     # A similar name will not do: "prior" is part of "other_lab_prior_one_in".
     roles = [role for role in _ROLES if named & set(map(name_key, (role.name, *role.synonyms)))]
     table = table.bind(*roles, columns=columns)
@@ -197,12 +200,18 @@ def _cells(table: Table, name: str | None, *, numbers: bool = False) -> list[Any
 def _written(table: Table, name: str, inverse: str | None) -> list[Any]:
     """Return each row's probability, from its own column or from that of the N in "1 in N"."""
     cells = _cells(table, name)
+    if is_percentage(table._original_names.get(name, "")):
+        cells = [f"{c}%" if c and "%" not in c and _is_number(c) else c for c in cells]
     for row, n in enumerate(_cells(table, inverse, numbers=True)):
         if n is not None and cells[row] is None:
             if not n >= 1:
                 raise InputError(f"{table.source}, data row {row + 1}: {inverse} is below 1.")
             cells[row] = 1 / n
     return cells
+
+
+def _is_number(cell: str) -> bool:
+    return bool(standard_form(cell) or standard_form(cell, ","))
 
 
 def _read_rates(table: Table, name: str, inverse: str | None, top: str, bottom: str) -> list[Rate]:

@@ -12,6 +12,7 @@ import typer
 
 from genestats.cli import commands
 from genestats.cli.cases import app
+from genestats.core.atomic import protecting_inputs
 from genestats.core.errors import GenestatsError, GenestatsWarning
 
 __all__ = ["main"]
@@ -25,7 +26,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input prints one line on standard error and exits with status 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as in the files that we write
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), protecting_inputs():
         warnings.showwarning = _show_warning
         warnings.simplefilter("default", GenestatsWarning)
         try:

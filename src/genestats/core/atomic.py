@@ -11,6 +11,24 @@ from genestats.core.errors import InputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+_inputs: list[set[Path]] = []
+
+
+@contextlib.contextmanager
+def protecting_inputs() -> Iterator[None]:
+    """Refuse, within the block, to write any file that was read within it."""
+    _inputs.append(set())
+    try:
+        yield
+    finally:
+        _inputs.pop()
+
+
+def note_input(path: Path) -> None:
+    """Record that a file is being read, for `protecting_inputs`."""
+    if _inputs:
+        _inputs[-1].add(path.absolute())
+
 
 @contextlib.contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
@@ -18,6 +36,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it is a folder or a device. Give a file name.")
+    if _inputs and target.exists() and any(map(target.samefile, filter(Path.exists, _inputs[-1]))):
+        raise InputError(f"Cannot write {path}: it is an input of this command. Give another name.")
     scratch = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,9 +1,7 @@
 """Chunked work, in this process, on an executor or on a Dask cluster."""
 
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import CancelledError
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -11,12 +9,10 @@ import pandas as pd
 from genestats.core.atomic import PathLike
 from genestats.core.checks import check_integer
 from genestats.core.errors import InputError
+from genestats.core.executors import submit_in_order, unwrapped
 from genestats.core.parts import PartStore
 
 R = TypeVar("R")
-
-_MIN_IN_FLIGHT = 16
-_MAX_RESENDS = 2
 
 
 def spans(n: int, size: int) -> list[slice]:
@@ -44,9 +40,9 @@ def run_chunks(
     ``concurrent.futures.Executor`` or a ``distributed.Client``. Progress shows on a terminal.
     """
     if executor is None:
-        results: Iterator[R] = (work(chunk, shared) for chunk in chunks)
+        results: Iterator[R] = (work(unwrapped(chunk), shared) for chunk in chunks)
     elif hasattr(executor, "submit"):
-        results = _submit_in_order(work, chunks, shared, executor)
+        results = submit_in_order(work, chunks, shared, executor)
     else:
         raise InputError(
             f"executor must be a concurrent.futures.Executor or a Dask Client, not {executor!r}."
@@ -73,67 +69,11 @@ def run_scan(
     else:
         store = PartStore(checkpoint, label, shared)
         for frame in run_chunks(
-            work, store.missing(chunks), shared, executor=executor, label=label
+            work, store.missing(chunks, unwrapped), shared, executor=executor, label=label
         ):
             store.append(frame)
         frames = store.frames()
     return pd.concat([f for f in frames if len(f)] or frames[:1] or [pd.DataFrame()])
-
-
-class _Opaque:
-    """Hides a value from Dask, which would search containers for tasks and keys."""
-
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-def _call(work: Callable[[Any, Any], R], chunk: _Opaque, shared: _Opaque) -> R:
-    return work(chunk.value, shared.value)
-
-
-def _submit_in_order(
-    work: Callable[[Any, Any], R], chunks: Iterable[Any], shared: Any, executor: Any
-) -> Iterator[R]:
-    on_dask = hasattr(executor, "scatter")
-    options = {"pure": False} if on_dask else {}
-    threads = sum(executor.nthreads().values()) if on_dask else getattr(executor, "_max_workers", 1)
-    pending: deque[tuple[Any, Any]] = deque()
-
-    def send() -> Any:
-        boxed = _Opaque(shared)
-        return executor.scatter(boxed, broadcast=True, hash=False) if on_dask else boxed
-
-    handle = send()
-
-    def submit(chunk: Any) -> tuple[Any, Any]:
-        return chunk, executor.submit(_call, work, _Opaque(chunk), handle, **options)
-
-    def oldest() -> R:
-        nonlocal handle, pending
-        resends = 0
-        while True:
-            try:
-                result = pending[0][1].result()
-            except CancelledError:  # on Dask: every worker that held the shared inputs has died
-                if not on_dask or (resends := resends + 1) > _MAX_RESENDS:
-                    raise
-                executor.wait_for_workers(1)
-                handle = send()
-                pending = deque(submit(chunk) for chunk, _ in pending)
-            else:
-                pending.popleft()
-                return result
-
-    try:
-        for chunk in chunks:
-            pending.append(submit(chunk))
-            if len(pending) >= max(_MIN_IN_FLIGHT, 2 * threads):
-                yield oldest()
-        while pending:
-            yield oldest()
-    finally:
-        for _, future in pending:
-            future.cancel()
 
 
 def _with_progress(results: Iterator[R], total: int | None, label: str) -> Iterator[R]:

@@ -15,7 +15,7 @@ _EXTRA_OF = {
     "hictkpy": "hic",
     "openpyxl": "excel",
     "pgenlib": "genotypes",
-    "pyarrow": "cluster",
+    "pysam": "genotypes",
 }
 
 

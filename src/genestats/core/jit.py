@@ -59,17 +59,22 @@ def in_threads(kernel: Callable[..., Any], n: int, *arguments: Any) -> None:
 
 
 def _guard_cache(kernel: Any) -> Any:
-    """Make cache access exclusive, and never fatal.
+    """Make cache access exclusive and never fatal, and rebuild a damaged cache.
 
     Numba updates a kernel's index and its code in two steps, so that two cold processes can pair
     one signature with the other's code.
     """
-    cache = getattr(kernel, "_cache", None)
+    cache: Any = getattr(kernel, "_cache", None)
 
     def guarded(access: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arguments: Any) -> Any:
-            with contextlib.suppress(OSError), _locked(cache.cache_path):  # type: ignore[union-attr]
-                return access(*arguments)
+            with contextlib.suppress(OSError), _locked(cache.cache_path):
+                try:
+                    return access(*arguments)
+                except OSError:
+                    raise
+                except Exception:  # a damaged pickle can raise anything: start its index afresh
+                    cache.flush()
             return None
 
         return call

@@ -16,7 +16,7 @@ from genestats.core.plotting import Axes
 from genestats.core.results import Result
 from genestats.finemap import plots
 from genestats.finemap.single_effects import SusieFit
-from genestats.genetics.alleles import check_builds, match_variants
+from genestats.genetics.matching import match_variants
 from genestats.genetics.sumstats.checks import find_pvalue_mismatch
 from genestats.genetics.sumstats.data import SummaryStats
 from genestats.genetics.sumstats.read import Statistics, as_sumstats
@@ -137,8 +137,9 @@ def colocalise(
         ]
         method = "one signal"
     named = dict(zip(_NAMES, signals, strict=True))
-    check_builds({name: signal.build for name, signal in named.items()})
-    rows = match_variants({name: signal.variants for name, signal in named.items()}, on=on)[2]
+    builds, noticed = {name: signal.build for name, signal in named.items()}, list[Finding]()
+    tables = {name: signal.variants for name, signal in named.items()}
+    rows = match_variants(tables, on=on, builds=builds, findings=noticed)[2]
     ids = pd.Index(signals[0].variants["variant_id"].iloc[rows[_NAMES[0]]])
     factors = [signal.log_factors[rows[name]] for name, signal in named.items()]
     results, shares = [], []
@@ -153,7 +154,10 @@ def colocalise(
         variant_probability=pd.DataFrame(np.transpose(shares), ids),
         z=pd.DataFrame({"first": z[0], "second": z[1]}, ids),
         method=method,
-        findings=signals[0].findings + signals[1].findings + _coverage_findings(named, rows),
+        findings=signals[0].findings
+        + signals[1].findings
+        + noticed
+        + _coverage_findings(named, rows),
     )
 
 

@@ -1,6 +1,7 @@
 """What the families share: genotypes, summary statistics, LD, maps and names."""
 
 from genestats.genetics.alleles import Alignment, align_variants
+from genestats.genetics.builds import liftover
 from genestats.genetics.chromosomes import chromosome_name
 from genestats.genetics.genotypes.data import Genotypes
 from genestats.genetics.genotypes.read import read_genotypes
@@ -40,6 +41,7 @@ __all__ = [
     "find_date_symbols",
     "find_ld_mismatch",
     "find_pvalue_mismatch",
+    "liftover",
     "prune",
     "read_genetic_map",
     "read_genotypes",

@@ -1,33 +1,31 @@
-"""Matching variants between tables, and putting them on one effect allele."""
+"""Putting the variants that tables share on one effect allele."""
 
-import re
 from collections.abc import Mapping
-from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from genestats.core.arguments import public
-from genestats.core.checks import Array, check_choice, check_unique, counted, listing
+from genestats.core.checks import Array, check_choice, counted, listing
 from genestats.core.errors import ColumnError, InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.core.results import Result
-from genestats.genetics.chromosomes import chromosome_names, chromosome_order
+from genestats.genetics.chromosomes import chromosome_order
+from genestats.genetics.matching import alleles_of, compare_alleles, match_variants
 
 __all__ = ["Alignment", "align_variants"]
 
 PALINDROMIC_RULES = ("infer", "same_strand", "drop")
 SIGNS = {"same": 1, "swapped": -1, "other_strand": 1, "other_strand_swapped": -1}
 
-_COMPLEMENT = {"A": "T", "T": "A", "C": "G", "G": "C"}
 _AMBIGUOUS_WITHIN = 0.08 - 1e-12  # of a frequency of one half
-_BUILDS = {"hg18": "36", "hg19": "37", "hg38": "38"}
 _DROPPED = {
     "absent": "not in every table",
     "no_estimate": "without an estimate",
     "allele_mismatch": "whose alleles match on neither strand",
     "indel_code": "with I/D codes that cannot be matched to the other alleles",
+    "mirror_indel": "that are an insertion in one table and a deletion in another",
     "palindromic": "with A/T or C/G alleles",
     "ambiguous": "with A/T or C/G alleles and a frequency that is missing or near one half",
 }
@@ -41,8 +39,8 @@ class Alignment(Result):
     table
         A row for each variant of any table. A column for each table says "same", "swapped",
         "other_strand" or "other_strand_swapped", or else "absent", "no_estimate",
-        "allele_mismatch", "indel_code", "palindromic" or "ambiguous". ``status`` is "ok", or the
-        first of those reasons to drop it.
+        "allele_mismatch", "indel_code", "mirror_indel", "palindromic" or "ambiguous". ``status`` is
+        "ok", or the first of those reasons to drop it.
     variants
         The kept variants in genome order, with the first table's ids and alleles.
     rows, signs
@@ -57,7 +55,11 @@ class Alignment(Result):
 
 @public
 def align_variants(
-    tables: Mapping[str, pd.DataFrame], *, palindromic: str = "infer", on: str = "variant_id"
+    tables: Mapping[str, pd.DataFrame],
+    *,
+    palindromic: str = "infer",
+    on: str = "variant_id",
+    builds: Mapping[str, str | None] | None = None,
 ) -> Alignment:
     """Match the variants of several tables, and orient each table to the first one's alleles.
 
@@ -72,6 +74,9 @@ def align_variants(
         0.58, in any table. "same_strand" trusts the labels, and "drop" drops them all.
     on
         Match by "variant_id", or by "position" and the pair of alleles.
+    builds
+        Each table's genome build, where known. Tables on different builds, declared or shown by
+        their positions, are matched by id and alleles, with a finding.
 
     Returns
     -------
@@ -96,10 +101,14 @@ def align_variants(
                 f"{name} has no effect alleles, so its signs cannot be aligned: "
                 "add the column effect_allele."
             )
-    keys, shared, rows = match_variants(tables, on=on)
+    _refuse_numeric_alleles(tables)
+    noticed: list[Finding] = []
+    keys, shared, rows = match_variants(tables, on=on, builds=builds, findings=noticed)
     parts = {name: table.iloc[rows[name]] for name, table in tables.items()}
     first = next(iter(parts.values()))
     codes = {name: orient(first, part, palindromic) for name, part in parts.items()}
+    if on == "position":
+        noticed += _mark_mirror_indels(parts, codes)
     status = np.full(len(shared), "ok", object)
     for code in reversed(codes.values()):
         status = np.where(np.isin(code, list(SIGNS)), status, code)
@@ -107,7 +116,7 @@ def align_variants(
     kept = np.flatnonzero(status == "ok")
     kept = kept[genome_order(variants.iloc[kept])]
     report = _report(keys, shared, codes, status)
-    findings = _findings(report, list(tables))
+    findings = noticed + _findings(report, list(tables))
     if not len(kept):
         reasons = " ".join(finding.message for finding in findings if finding.action == "dropped")
         raise InputError(f"No variant is left after aligning the alleles. {reasons}")
@@ -120,51 +129,6 @@ def align_variants(
         signs=signs,
         findings=Findings(findings),
     )
-
-
-def match_variants(
-    tables: Mapping[str, pd.DataFrame], *, on: str = "variant_id"
-) -> tuple[dict[str, pd.Index], pd.Index, dict[str, Array]]:
-    """Return each table's keys, the keys that all share, and the row of those in each table."""
-    check_choice(on, ("variant_id", "position"), "on")
-    keys = {name: variant_keys(table, on, name) for name, table in tables.items()}
-    shared = reduce(lambda kept, other: kept[kept.isin(other)], keys.values()).unique().dropna()
-    if shared.empty:
-        looks = "; ".join(f"{name} has {listing(ids[:2])}" for name, ids in keys.items())
-        remedy = "match with on='position'" if on == "variant_id" else "check the genome builds"
-        raise InputError(f"The tables share no variants: {looks}. Check the region, or {remedy}.")
-    rows = {}
-    for name, ids in keys.items():
-        here = np.flatnonzero(ids.isin(shared))
-        remedy = "keep one row of each, split the table by gene, or match with on='position'"
-        rows[name] = here[
-            check_unique(ids[here], f"Variant ids in {name}", remedy).get_indexer(shared)
-        ]
-    _check_positions({name: table.iloc[rows[name]] for name, table in tables.items()})
-    return keys, shared, rows
-
-
-def variant_keys(table: pd.DataFrame, on: str, name: str) -> pd.Index:
-    """Return the label by which each row is matched."""
-    needed = ["variant_id"] if on == "variant_id" else ["chrom", "position_bp"]
-    if absent := [column for column in needed if column not in table]:
-        raise ColumnError(f"{name} has no column {listing(absent)} to match variants on.")
-    if on == "variant_id":
-        return pd.Index(table["variant_id"].to_numpy(object), dtype=object).map(str, "ignore")
-    chroms = chromosome_names(table["chrom"], human=True)
-    places = zip(chroms, table["position_bp"], *_alleles(table), strict=True)
-    labels = [f"{c}:{at:.0f}:{_pair(a, b)}" if pd.notna(at) else None for c, at, a, b in places]
-    return pd.Index(labels, dtype=object)
-
-
-def check_builds(builds: Mapping[str, str | None]) -> str | None:
-    """Return the genome build that the sources declare, if they agree."""
-    declared = {name: build for name, build in builds.items() if build}
-    lower = (str(build).lower() for build in declared.values())
-    if len({re.sub(r"^(grch|ncbi|b|build ?)|\.p\d+$", "", _BUILDS.get(b, b)) for b in lower}) > 1:
-        which = ", ".join(f"{name} is on {build}" for name, build in declared.items())
-        raise InputError(f"The genome builds differ: {which}. Lift them over to one build.")
-    return next(iter(declared.values()), None)
 
 
 def genome_order(variants: pd.DataFrame) -> Array:
@@ -181,7 +145,10 @@ def genome_order(variants: pd.DataFrame) -> Array:
 
 def orient(reference: pd.DataFrame, table: pd.DataFrame, palindromic: str) -> Array:
     """Return how each row of `table` relates to the same row of `reference`."""
-    pairs = [_compare(*four) for four in zip(*_alleles(reference), *_alleles(table), strict=True)]
+    pairs = [
+        compare_alleles(*four)
+        for four in zip(*alleles_of(reference), *alleles_of(table), strict=True)
+    ]
     codes = np.array([code for code, _ in pairs], object)
     symmetric = np.array([flag for _, flag in pairs], bool)
     if palindromic == "drop":
@@ -203,67 +170,56 @@ def signs_of(codes: Array) -> Array:
     return np.array([SIGNS.get(code, 0) for code in codes], float)
 
 
-def _alleles(table: pd.DataFrame) -> list[list[str]]:
-    return [
-        ["" if pd.isna(a) else str(a).strip().upper() for a in table[column].to_numpy(object)]
-        if column in table
-        else [""] * len(table)
-        for column in ("effect_allele", "other_allele")
+def _refuse_numeric_alleles(tables: Mapping[str, pd.DataFrame]) -> None:
+    numeric = [
+        name
+        for name, table in tables.items()
+        if all(allele.removesuffix(".0").isdecimal() for allele in _some_alleles(table))
     ]
+    if numeric and len(numeric) < len(tables):
+        raise InputError(
+            f"The alleles of {numeric[0]} are numbers, and the others' are letters. If 1, 2, 3, 4 "
+            "stand for A, C, G, T, as after plink --allele1234, recode them so."
+        )
+
+
+def _some_alleles(table: pd.DataFrame) -> list[str]:
+    return table["effect_allele"].dropna().iloc[:1_000].astype(str).tolist()
+
+
+def _mark_mirror_indels(
+    parts: Mapping[str, pd.DataFrame], codes: Mapping[str, Array]
+) -> list[Finding]:
+    """Check indels that match by position with their alleles swapped.
+
+    A to AT and AT to A may be one variant or two. Different rsids say two, and those are dropped.
+    The same rsid, or frequencies that agree only when swapped, say one. The rest get a warning.
+    """
+    first, findings = next(iter(parts.values())), []
+    indel = np.array(
+        [len(a) != len(b) and bool(b) for a, b in zip(*alleles_of(first), strict=True)]
+    )
+    ours = first["variant_id"].to_numpy(str)
+    for name, part in parts.items():
+        swapped, theirs = indel & (codes[name] == "swapped"), part["variant_id"].to_numpy(str)
+        named = np.char.startswith(ours, "rs") & np.char.startswith(theirs, "rs")
+        codes[name][swapped & named & (ours != theirs)] = "mirror_indel"
+        p, q = _frequency(first), 1 - _frequency(part)
+        confirmed = (np.abs(p - q) < 0.1) & (np.abs(p - 0.5) > 0.1)
+        if len(ids := ours[swapped & ~named & ~confirmed]):
+            message = (
+                f"{name}: took {counted(len(ids), 'indel')} with swapped alleles as the same "
+                f"variant ({listing(ids, 3)}). An insertion and a deletion at one site look alike: "
+                "add rsids or frequencies, or leave them out."
+            )
+            findings.append(notice("indels_swapped", message, doubtful=True, n=len(ids)))
+    return findings
 
 
 def _frequency(table: pd.DataFrame) -> Array:
     if "effect_allele_frequency" not in table:
         return np.full(len(table), np.nan)
     return table["effect_allele_frequency"].to_numpy(float, na_value=np.nan)
-
-
-def _pair(a: str, b: str) -> str:
-    """Spell two alleles the same way in either order and on either strand."""
-    other = (_COMPLEMENT[a], _COMPLEMENT[b]) if {a, b} <= _COMPLEMENT.keys() else (a, b)
-    return ":".join(min(sorted((a, b)), sorted(other)))
-
-
-@lru_cache(maxsize=4096)
-def _compare(a1: str, a2: str, b1: str, b2: str) -> tuple[str, bool]:
-    """Return how the alleles b relate to the alleles a, and whether they are palindromic."""
-    coded = [{"I", "D"} & {x, y} != set() for x, y in ((a1, a2), (b1, b2))]
-    if coded[0] != coded[1]:
-        (x, y), codes = ((b1, b2), {a1, a2}) if coded[0] else ((a1, a2), {b1, b2})
-        if codes != {"I", "D"} or not (x and y) or len(x.strip("-")) == len(y.strip("-")):
-            return "indel_code", False
-        as_codes = ("I", "D") if len(x.strip("-")) > len(y.strip("-")) else ("D", "I")
-        return _compare(a1, a2, *as_codes) if coded[0] else _compare(*as_codes, b1, b2)
-    symmetric = _COMPLEMENT.get(a1) == a2 or _COMPLEMENT.get(b1) == b2
-    if not (a1 and b1) or a1 == a2 or b1 == b2:
-        return "allele_mismatch", False
-    if a1 == b1 and (a2 == b2 or not (a2 and b2)):
-        return "same", symmetric
-    if (a1 == b2 and a2 in (b1, "")) or (a2 == b1 and not b2):
-        return "swapped", symmetric
-    turned = (_COMPLEMENT.get(b1), _COMPLEMENT.get(b2))
-    strands = {(a1, a2): "other_strand", (a2, a1): "other_strand_swapped"}
-    return strands.get(turned, "allele_mismatch"), False  # type: ignore[arg-type]
-
-
-def _check_positions(parts: Mapping[str, pd.DataFrame]) -> None:
-    placed = {
-        name: part["position_bp"].to_numpy(float, na_value=np.nan)
-        for name, part in parts.items()
-        if "position_bp" in part and part["position_bp"].notna().any()
-    }
-    for name, positions in list(placed.items())[1:]:
-        first, ours = next(iter(placed.items()))
-        distance = np.abs(positions - ours)
-        moved = distance > 10  # the ends of an indel are placed in several ways
-        if moved.sum() > 0.2 * np.isfinite(distance).sum():
-            at = moved.argmax()
-            raise InputError(
-                f"{first} and {name} look like different genome builds: "
-                f"{counted(moved.sum(), 'shared variant')} of {len(moved):,} moved, such as "
-                f"'{parts[name]['variant_id'].iloc[at]}' from {ours[at]:,.0f} to "
-                f"{positions[at]:,.0f}. Lift them over to one build."
-            )
 
 
 def _describe(parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -273,7 +229,7 @@ def _describe(parts: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         known = [part[column] for part in parts.values() if column in part]
         if known:
             columns[column] = max(known, key=pd.Series.count).to_numpy()
-    effect, other = _alleles(first)
+    effect, other = alleles_of(first)
     columns |= {"effect_allele": effect, "other_allele": [allele or None for allele in other]}
     columns["effect_allele_frequency"] = _frequency(first)
     return pd.DataFrame(columns, pd.Index(first["variant_id"].astype(str), name="variant_id"))

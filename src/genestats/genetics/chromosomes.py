@@ -1,7 +1,7 @@
 """Chromosome names, however a file spells them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,10 @@ import pandas as pd
 from genestats.core.checks import Array
 from genestats.io.roles import Role, name_key
 
-_HUMAN_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
+# How each format numbers the human chromosomes past 22.
+PLINK_CODES = {"23": "X", "24": "Y", "25": "XY", "26": "MT"}
+SSF_CODES = {"23": "X", "24": "Y", "25": "MT"}
+REGENIE_CODES = {"23": "X"}
 
 
 CHROM = Role(
@@ -51,15 +54,34 @@ def chromosome_name(name: object, *, human: bool = False) -> str:
     """
     text = re.sub(r"^chr(om(osome)?)?[_ ]?(?=.)", "", str(name).strip(), flags=re.IGNORECASE)
     if number := re.fullmatch(r"0*(\d+)(\.0)?", text):
-        return _HUMAN_CODES.get(number[1], number[1]) if human else number[1]
+        return PLINK_CODES.get(number[1], number[1]) if human else number[1]
     upper = text.upper()
     return "MT" if upper == "M" else upper if upper in ("X", "Y", "XY", "MT", "Z", "W") else text
 
 
-def chromosome_names(names: Iterable[Any], *, human: bool = False) -> Array:
-    """Apply `chromosome_name` to each name; a missing one stays missing."""
-    codes, distinct = pd.factorize(pd.Series(names, dtype=object))
-    return np.array([*(chromosome_name(n, human=human) for n in distinct), None], object)[codes]
+def chromosome_names(
+    names: Iterable[Any], *, human: bool = False, codes: Mapping[str, str] | None = None
+) -> Array:
+    """Apply `chromosome_name` to each name, and then `codes`; a missing one stays missing.
+
+    With `human`, PLINK's codes apply, unless the names show another species.
+    """
+    at, distinct = pd.factorize(pd.Series(names, dtype=object))
+    plain = [chromosome_name(name) for name in distinct]
+    codes = human_codes(plain) if human else codes or {}
+    return np.array([*(codes.get(name, name) for name in plain), None], object)[at]
+
+
+def human_codes(names: Iterable[str], codes: Mapping[str, str] = PLINK_CODES) -> Mapping[str, str]:
+    """Return a format's codes, or none if these chromosomes cannot be a human's in that format.
+
+    >>> bool(human_codes(["1", "23"])), bool(human_codes(["23", "29"])), human_codes(["23", "X"])
+    (True, False, {})
+    """
+    names = set(names) - {None}  # type: ignore[arg-type]
+    beyond = any(n.isdecimal() and int(n) > 22 and n not in codes for n in names)
+    both = any(number in names and letter in names for number, letter in codes.items())
+    return {} if beyond or both or names & {"Z", "W"} else codes
 
 
 def chromosome_order(name: object) -> tuple[int, int, str]:

@@ -21,12 +21,17 @@ from genestats.genetics.chromosomes import (
 )
 from genestats.genetics.map_units import CM_PER_UNIT, find_unit, named_unit
 from genestats.io import Role, Table, read_table
-from genestats.io.numbers import standard_form
+from genestats.io.cells import has_header
 from genestats.io.roles import binds, find_column, name_words
-from genestats.io.table import require_rows
+from genestats.io.table import renamed, require_rows
 
 __all__ = ["GeneticMap", "read_genetic_map"]
 
+_HEADLESS = {
+    2: ["chrom", "length"],
+    3: ["chrom", "position_bp", "position_cm"],
+    4: ["chrom", "marker", "position_cm", "position_bp"],
+}
 _CHROMOSOME = re.compile(r"(chr\w*?)?[_ ]?(\d+|[XYZW])", re.IGNORECASE)
 _WORDS = {
     "length": {"length", "len", "l", "size", "span", "total"},
@@ -165,26 +170,12 @@ def read_genetic_map(
 
 def _read(source: Any) -> Table:
     """Return a table with named columns, and one row or more per chromosome."""
-    if isinstance(source, pd.DataFrame | Table):
-        table = read_table(source)
-    else:
-        try:
-            table = read_table(source)
-            has_header = not any(standard_form(name) for name in table.frame.columns)
-        except FileFormatError:  # a first row of data may repeat a value, as no header can
-            has_header = False
-        if not has_header:
-            table = read_table(source, header=False)
-            names = {
-                2: ["chrom", "length"],
-                3: ["chrom", "position_bp", "position_cm"],
-                4: ["chrom", "marker", "position_cm", "position_bp"],
-            }.get(table.frame.shape[1])
-            if names is None:
-                raise FileFormatError(f"{table.source} needs a header to say what its columns are.")
-            cells = dict(zip(names, table.frame, strict=True))
-            frame = table.frame.set_axis(names, axis=1)
-            return replace(table, frame=frame, _original_names=cells)
+    if not isinstance(source, pd.DataFrame | Table) and not has_header(source):
+        table = read_table(source, header=False)
+        if table.frame.shape[1] not in _HEADLESS:
+            raise FileFormatError(f"{table.source} needs a header to say what its columns are.")
+        return renamed(table, _HEADLESS[table.frame.shape[1]])
+    table = read_table(source)
     wide = [name for name in table.frame if _CHROMOSOME.fullmatch(name)]
     if wide and len(table.frame) == 1:
         lengths = [table.numbers(name).iloc[0] for name in wide]

@@ -1,4 +1,8 @@
-"""NumPy archives, read without running the pickles that they may hold."""
+"""NumPy archives, read without running the pickles that they may hold.
+
+``np.savez`` pickles pandas labels, so many archives of genotypes and LD hold a pickle. NumPy either
+refuses it or runs it; reading only its text needs the small unpickler here.
+"""
 
 import pickle
 import zipfile

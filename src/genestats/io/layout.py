@@ -1,60 +1,96 @@
-"""Finding the separator, the header and the body of a delimited table."""
+"""Finding the separator and the header of a delimited table, from its first lines."""
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import islice
 
 from genestats.core.checks import counted, listing
 from genestats.core.errors import FileFormatError
-from genestats.core.findings import Finding, notice
+from genestats.io.roles import name_words
 
 WHITESPACE = " "
 _SEPARATORS = ("\t", ";", ",", "|", WHITESPACE)
 _SAMPLE_ROWS = 200
+_SAMPLE_LETTERS = 1 << 20
 _WORD = re.compile(r'"([^"]*)"|(\S+)')
-_TOTAL = re.compile(r"(grand )?totals?:?|sum", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|\d{1,3}(\s\d{3})+", re.IGNORECASE)
+_PREAMBLE = re.compile(r'(?:"?sep=(.)"?\n)?(?:##.*\n)*')
+_KEY_WORDS = {"id", "iid", "snp", "rsid", "marker", "markername", "variant", "gene", "sample"}
+_KEY_WORDS |= {"chr", "chrom", "chromosome", "name", "barcode", "donor", "probe"}
 
 Row = list[str]
 
 
-def split_rows(text: str, separator: str) -> Iterable[Row]:
-    """Split text into rows of cells. Quotes are parsed before lines."""
+@dataclass(frozen=True)
+class Layout:
+    """How the lines of a table divide into cells.
+
+    Attributes
+    ----------
+    separator
+        One character; a space stands for any run of spaces and tabs.
+    head
+        The header's cells, with "" for a column without a name.
+    width
+        The cells in a row. It passes the header's where rows end in a separator.
+    start
+        The number of lines above the first row.
+    titles
+        The lines above the header that are not blank.
+    pad
+        Whether a row may leave out its last cells.
+    quoted
+        Whether quotes enclose cells, and are not part of them.
+    """
+
+    separator: str
+    head: Row
+    width: int
+    start: int = 0
+    titles: tuple[str, ...] = ()
+    pad: bool = False
+    quoted: bool = True
+
+
+def split_line(line: str, separator: str) -> Row:
+    """Return the cells of one row, without the spaces around them."""
+    return next(_rows(line, separator), (0, []))[1]
+
+
+def _rows(text: str, separator: str) -> Iterator[tuple[int, Row]]:
+    """Yield the first rows of a text, each with the number of its last line."""
     lines = io.StringIO(text)
     if separator == WHITESPACE:
-        return ([quoted or bare for quoted, bare in _WORD.findall(line)] for line in lines)
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
-
-
-def split_file(text: str, separator: str, source: object) -> list[Row]:
-    """Split a whole file into rows, without a spreadsheet's ``sep=`` line, and check its quotes."""
+        for number, line in enumerate(islice(lines, _SAMPLE_ROWS), 1):
+            yield number, [quoted.strip() or bare for quoted, bare in _WORD.findall(line)]
+        return
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        rows = list(split_rows(re.sub(r'\A"?sep=."?\n', "\n", text), separator))
-    except csv.Error as error:
-        raise FileFormatError(f"{source} has an unclosed quote ({error}): close it.") from None
-    if text.count('"') % 2 and any("\n" in cell for row in rows for cell in row):
-        raise FileFormatError(f"{source} has an unclosed quote, which hides rows: close it.")
-    return rows
+        for row in islice(reader, _SAMPLE_ROWS):
+            yield reader.line_num, [cell.strip() for cell in row]
+    except csv.Error:  # an unclosed quote, which the parser will report
+        return
 
 
 def find_separator(text: str) -> str:
     """Return the separator that splits the first rows most evenly."""
-    sample = text[: 1 << 20]
-    if declared := re.match(r'"?sep=(.)"?\n', sample):
-        return declared[1]
-
-    def evenness(separator: str) -> float:
-        try:
-            rows = [row for row in islice(split_rows(sample, separator), _SAMPLE_ROWS) if any(row)]
-        except csv.Error:
-            return 0
-        widths = [len(row) for row in rows if not row[0].startswith("#")]
+    sample = _sample(text)
+    scores = {}
+    for separator in _SEPARATORS:
+        if separator != WHITESPACE and separator not in sample:
+            scores[separator] = 0.0
+            continue
+        rows = [row for _, row in _rows(sample, separator) if any(row) and not is_comment(row)]
+        widths = [len(row) for row in rows]
         width = _usual_width(widths)
-        return widths.count(width) / len(widths) if width > 1 else 0
-
-    scores = {separator: evenness(separator) for separator in _SEPARATORS}
+        scores[separator] = widths.count(width) / len(widths) if width > 1 else 0
+        mixed = separator == WHITESPACE and scores[separator] == 1 and 0 < scores["\t"] < 1
+        if mixed and has_number(rows[1]):  # tabs in some places, and spaces in others
+            return WHITESPACE
     # Commas and spaces also occur inside cells, so a rarer separator wins wherever it is plausible.
     plausible = [separator for separator in _SEPARATORS if scores[separator] >= 0.5]
     if plausible and plausible != [WHITESPACE]:
@@ -63,100 +99,138 @@ def find_separator(text: str) -> str:
     return WHITESPACE if plausible and scores[best] < 0.25 else best
 
 
-def find_header(rows: list[Row]) -> int:
-    """Return the number of the first row that spans the table, past titles and comments."""
-    used = [(number, _used_width(row)) for number, row in enumerate(rows[:_SAMPLE_ROWS])]
-    filled = {number: sum(bool(cell.strip()) for cell in rows[number]) for number, _ in used}
-    comment = {number for number, width in used if width and rows[number][0].startswith("#")}
-    width = _usual_width([width for number, width in used if width and number not in comment])
-    fullness = _usual_width([n for number, n in filled.items() if n and number not in comment])
-    for number, own_width in used:
-        spans = own_width >= width - 1 and filled[number] >= max(fullness - 1, min(width, 2), 1)
-        if spans and number in comment:
-            following = next((n for n, w in used[number + 1 :] if w), None)
-            spans = (
-                not rows[number][0].startswith("##")
-                and following is not None
-                and (following not in comment or _has_number(rows[following]))
-                and (_has_number(rows[following]) or not rows[number][0].startswith("# "))
-            )
-        if spans:
-            return number
-    return next((number for number, width in used if width), 0)
+def find_layout(
+    text: str, source: str, *, header: bool = True, separator: str | None = None
+) -> Layout:
+    """Return the layout of the table that begins in `text`."""
+    preamble = _PREAMBLE.match(text)
+    assert preamble is not None
+    text, above = _sample(text[preamble.end() :]), preamble[0].count("\n")
+    separator = separator or preamble[1] or find_separator(text)
+    numbered = [(number, row) for number, row in _rows(text, separator) if any(row)]
+    if not numbered:
+        problem = "has an unclosed quote" if text.count('"') % 2 else "is empty"
+        raise FileFormatError(f"{source} {problem}.")
+    ends, rows = map(list, zip(*numbered, strict=True))
+    lines = text.split("\n", ends[-1])
+    at = _first_full_row(rows)
+    if not header:
+        at = next((n for n in range(at) if not _is_title(rows[n])), at)
+    elif at and has_number(rows[at]) and not is_comment(rows[at - 1]):
+        own = _narrow_header(lines[ends[at - 1] - 1], len(rows[at]))
+        at, rows = (at - 1, [*rows[: at - 1], own, *rows[at:]]) if own else (at, rows)
+    body = [row for row in rows[at + header :] if not is_comment(row)]
+    width = _usual_width([len(row) for row in body if len(row) > 1 or len(rows[at]) < 2])
+    if not header:
+        width = width or len(rows[at])
+        head, start = [""] * width, ends[at - 1] if at else 0
+    else:
+        head, start = rows[at], ends[at]
+        body = [row for row in body if len(row) == width]
+        if width == len(head) + 1 and any(row[-1] for row in body):
+            _check_row_names(head, body, lines[start - 1], source)
+            head = ["", *head]
+        elif width < used_width(head) or any(any(row[len(head) :]) for row in body):
+            width = len(head)
+    titles = tuple(" ".join(filter(None, row)) for row in rows[:at])
+    width = max(width, used_width(head))
+    return Layout(separator, head[:width], width, above + start, titles)
 
 
-def column_names(header: Row, width: int, source: str) -> list[str]:
-    """Tidy the header. One that is a cell short has R's row names in front of it."""
-    names = [" ".join(cell.split()) for cell in header]
-    names[0] = names[0].lstrip("#").strip()
-    if len(names) == width - 1:
-        names.insert(0, "")
+def first_row(text: str) -> Row:
+    """Return the first row that spans the table: its header, if it has one."""
+    preamble = _PREAMBLE.match(text)
+    assert preamble is not None
+    text = _sample(text[preamble.end() :])
+    rows = [row for _, row in _rows(text, preamble[1] or find_separator(text)) if any(row)]
+    return rows[_first_full_row(rows)] if rows else []
+
+
+def column_names(head: Row, source: str) -> list[str]:
+    """Return tidy names, with ``column_1`` and so on where the header has none."""
+    names = [" ".join(cell.split()) for cell in head]
+    names[:1] = [name.lstrip("#").strip() for name in names[:1]]
     names = [name or f"column_{n + 1}" for n, name in enumerate(names)]
     if repeated := [name for name, n in Counter(names).items() if n > 1]:
         raise FileFormatError(f"{source} repeats the column {listing(repeated)}: rename one.")
     return names
 
 
-def tidy_rows(
-    rows: list[Row], source: str, *, header: bool
-) -> tuple[list[str], list[Row], list[Finding]]:
-    """Return the column names and the rectangular body, without titles, blanks and footers."""
-    numbered = [(n + 1, [cell.strip() for cell in row]) for n, row in enumerate(rows)]
-    start = find_header(rows) if header else 0
-    titles = [row for _, row in numbered[:start] if any(row)]
-    body = [(n, row) for n, row in numbered[start:] if any(row)]
-    if not body:
-        raise FileFormatError(f"{source} is empty.")
-    head = body.pop(0)[1] if header else [""] * _usual_width([len(row) for _, row in body])
-    notes = _pop_notes(body, head)
-    body = [(n, row) for n, row in body if row != head]
-    width = len(head)
-    if body and all(len(row) == width + 1 for _, row in body) and any(row[-1] for _, row in body):
-        head, width = ["", *head], width + 1
-    _check_widths(body, _used_width(head) or width, width, source)
-    cells = [row[:width] + [""] * (width - len(row)) for _, row in body]
-    keep = [i for i in range(width) if head[i] or any(row[i] for row in cells)]
-    if len(keep) < width:
-        head, cells = [head[i] for i in keep], [[row[i] for i in keep] for row in cells]
-    findings = []
-    if skipped := [" ".join(filter(None, row)) for row in titles + notes]:
-        message = f"{source}: skipped {counted(len(skipped), 'title, note or total row')}."
-        findings.append(notice("rows_outside_table", message, "dropped", rows=skipped[:10]))
-    return column_names(head, len(head), source), cells, findings
+def used_width(row: Row) -> int:
+    """Return the number of cells up to the last that is not blank."""
+    return next((n for n in range(len(row), 0, -1) if row[n - 1]), 0)
 
 
-def _pop_notes(body: list[tuple[int, Row]], head: Row) -> list[Row]:
-    """Remove comment lines, and the footnotes and total that follow the table."""
-    if len(head) < 2:
-        return []
-    notes = [row for _, row in body if row[0].startswith("#") and _used_width(row) == 1]
-    if notes:
-        body[:] = [(n, row) for n, row in body if row not in notes]
-    end = len(body)
-    while end > 1 and _used_width(body[end - 1][1]) == 1:
-        end -= 1
-    if end < len(body) and (body[end][0] > body[end - 1][0] + 1 or " " in body[end][1][0]):
-        notes += [row for _, row in body[end:]]
-        del body[end:]
-    totals = [at for at, (_, row) in enumerate(body) if _TOTAL.fullmatch(row[0])]
-    if len(body) > 2 and totals == [len(body) - 1]:
-        notes.append(body.pop()[1])
-    return notes
+def has_number(row: Row) -> bool:
+    """Say whether any cell is a number."""
+    return any(map(_NUMBER.fullmatch, row))
 
 
-def _check_widths(body: list[tuple[int, Row]], needed: int, width: int, source: str) -> None:
-    short = [(n, row) for n, row in body if len(row) < needed]
-    cut_off = short if len(short) == 1 and len(body) > 1 and short[0] == body[-1] else []
-    for n, row in [(n, row) for n, row in body if any(row[width:])] + cut_off:
-        cause = "the file may be cut off" if len(row) < width else "quote cells with separators"
+def is_comment(row: Row) -> bool:
+    """Say whether a row begins with "#"."""
+    return bool(row) and row[0].startswith("#")
+
+
+def _sample(text: str) -> str:
+    """Return a megabyte of whole lines, or ten lines if they are longer."""
+    end = 0
+    for _ in range(10):
+        end = text.find("\n", end) + 1 or len(text)
+    return text[: text.find("\n", max(end - 1, _SAMPLE_LETTERS)) + 1 or len(text)]
+
+
+def _first_full_row(rows: list[Row]) -> int:
+    """Return the number of the first row that spans the table, past titles and comments."""
+    plain = [row for row in rows if not is_comment(row)]
+    width = _usual_width([used_width(row) for row in plain])
+    fullness = _usual_width([sum(map(bool, row)) for row in plain])
+    for number, row in enumerate(rows):
+        if used_width(row) < width - 1 or sum(map(bool, row)) < max(fullness - 1, min(width, 2)):
+            continue
+        if row[0] in ("track", "browser") and any("=" in cell or ":" in cell for cell in row):
+            continue
+        if not is_comment(row):
+            return number
+        # "#CHROM POS" is a header. A run of such lines above a header, as cBioPortal has, is not.
+        following = rows[number + 1] if number + 1 < len(rows) else []
+        if row[0].startswith("##") or (following and not plain):
+            continue
+        if is_comment(following):
+            if has_number(following) and has_number(plain[0]) and not has_number(row):
+                return number
+        elif has_number(following) or not (row[0].startswith("# ") or has_number(row)):
+            return number
+    return 0
+
+
+def _is_title(row: Row) -> bool:
+    return is_comment(row) or row[0] in ("track", "browser") or not has_number(row[1:])
+
+
+def _narrow_header(line: str, width: int) -> Row:
+    """Return the cells of a line above the first row, if it is a header and not a title."""
+    for separator in _SEPARATORS:
+        cells = split_line(line, separator)
+        if len(cells) == width and all(cells):  # typed with another separator than the rows
+            return cells
+    one_name = width == 2 and re.fullmatch(r'"[^"]+"|[\w.]+', line.strip())
+    return [line.strip().strip('"')] if one_name else []
+
+
+def _check_row_names(head: Row, body: list[Row], line: str, source: str) -> None:
+    """Refuse a header that is one name short, unless R's row names explain it."""
+    first, second = ([row[at] for row in body] for at in (0, 1))
+    numbered = all(map(str.isdecimal, first)) and not any(map(_NUMBER.fullmatch, second))
+    counting = first == [str(n + 1) for n in range(len(body))]
+    distinct = len(set(second)) == len(second) and min(map(len, second)) > 2
+    like_keys = second == first or (distinct and not has_number(second))
+    keyed = not _KEY_WORDS.isdisjoint(name_words(head[0])[-1:])
+    explained = line.startswith('"') or numbered or counting or like_keys or not keyed
+    if len(set(first)) < len(first) or not explained:
         raise FileFormatError(
-            f"{source}, row {n}: {counted(len(row), 'cell')} under {counted(width, 'column')}; "
-            f"{cause}."
+            f"{source}: the header has {counted(len(head), 'name')} over {len(head) + 1} columns, "
+            "and the first column does not look like row names. Add the missing name."
         )
-
-
-def _used_width(row: Row) -> int:
-    return next((n for n in range(len(row), 0, -1) if row[n - 1].strip()), 0)
 
 
 def _usual_width(widths: list[int]) -> int:
@@ -165,7 +239,3 @@ def _usual_width(widths: list[int]) -> int:
     if counts[1] and len(widths) - counts[1] >= max(2, counts[1] / 4):
         del counts[1]
     return max(counts, key=lambda width: (counts[width], width), default=0)
-
-
-def _has_number(row: Row) -> bool:
-    return any(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell.strip(), re.I) for cell in row)

@@ -1,11 +1,14 @@
 """Numbers as people write them: decimal commas, grouped digits, percentages, tiny p-values."""
 
+import contextlib
 import math
 import re
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from genestats.core.checks import Array
 from genestats.core.errors import FileFormatError
@@ -13,8 +16,9 @@ from genestats.core.errors import FileFormatError
 MISSING = frozenset(
     ["", ".", "-", "--", "?", "na", "n/a", "nan", "null", "none", "#na", "#n/a", "<na>", "\\n"]
 )
-UNDERFLOW = re.compile(r"\d[eE]-0*(?:30[89]|3[1-9]\d|[4-9]\d\d|[1-9]\d{3,})\b")
+UNDERFLOW = r"\d[eE]-0*(?:30[89]|3[1-9]\d|[4-9]\d\d|[1-9]\d{3,})\b"
 
+_USUAL_MISSING = pa.array(sorted(MISSING | {code.upper() for code in MISSING} | {"None"}))
 _PLAIN = re.compile(r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf(?:inity)?)", re.I | re.A)
 _SPACED = re.compile(r"[-+]?\d{1,3}(?:[ '\u2019\u00a0\u202f\u2009]\d{3})+(?:[.,]\d+)?")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+") for mark in ".,"}
@@ -24,8 +28,11 @@ _DECIMAL = {
 }
 
 
-def find_decimal(cells: Iterable[str], separator: str, source: str) -> str:
-    """Return the file's decimal mark, from the cells that can be read only one way."""
+def find_decimal(cells: Iterable[str], separator: str, source: str, *, counts: bool = False) -> str:
+    """Return the file's decimal mark, from the cells that can be read only one way.
+
+    Where none can and the numbers are `counts`, the mark groups thousands.
+    """
     votes, undecided = {".": 0, ",": 0}, None
     grouped: set[str] = set()
     for cell in cells:
@@ -41,6 +48,8 @@ def find_decimal(cells: Iterable[str], separator: str, source: str) -> str:
                 grouped.add(mark)
     if votes["."] or votes[","] or undecided is None:
         return "," if votes[","] > votes["."] else "."
+    if counts and len(grouped) == 1:
+        return "." if grouped == {","} else ","
     if separator == "," or (separator == ";" and grouped == {","}):
         return "," if separator == ";" else "."
     raise FileFormatError(
@@ -74,12 +83,25 @@ def standard_form(cell: str, decimal: str = ".") -> str | None:
 
 def parse_numbers(cells: Any, decimal: str = ".") -> tuple[Array, Array]:
     """Return the cells as floats, and a mask of those that are not numbers (NaN in the floats)."""
-    forms = {cell: standard_form(cell, decimal) for cell in set(cells)}
-    numbers = {cell: float(form or "nan") for cell, form in forms.items()}
-    return (
-        np.array([numbers[cell] for cell in cells], dtype=float),
-        np.array([forms[cell] is None for cell in cells], dtype=bool),
-    )
+    if not isinstance(cells, pa.Array | pa.ChunkedArray):
+        cells = pa.array(cells, pa.string())
+    bad = np.zeros(len(cells), bool)
+    if decimal == ".":
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _floats(cells, pc.invert(pc.is_in(cells, _USUAL_MISSING))), bad
+    plain = pc.match_substring_regex(cells, rf"^-?\d+([{decimal}]\d+)?([eE][-+]?\d+)?$")
+    values = _floats(pc.replace_substring(cells, decimal, "."), plain)
+    others = np.flatnonzero(~plain.to_numpy(zero_copy_only=False))
+    written = cells.take(others).to_pylist()
+    forms = {cell: standard_form(cell, decimal) for cell in set(written)}
+    values[others] = [float(forms[cell] or "nan") for cell in written]
+    bad[others] = [forms[cell] is None for cell in written]
+    return values, bad
+
+
+def _floats(cells: Any, present: Any) -> Array:
+    cells = cells if pc.all(present).as_py() else pc.if_else(present, cells, None)
+    return np.require(cells.cast(pa.float64()).to_numpy(zero_copy_only=False), requirements="W")
 
 
 def neg_log10(cell: str, decimal: str = ".") -> float:

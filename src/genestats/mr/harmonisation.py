@@ -10,7 +10,7 @@ from genestats.core.arguments import public
 from genestats.core.checks import Array
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings
-from genestats.genetics.alleles import align_variants, check_builds
+from genestats.genetics.alleles import align_variants
 from genestats.genetics.ld.data import doubt_signs, submatrix
 from genestats.genetics.ld.locus import panel_at, sample_size_findings, sign_findings
 from genestats.genetics.ld.read import LDSource, as_ld
@@ -87,8 +87,7 @@ def harmonise(
         ld = panel_at(ld, tables[names[0]]["variant_id"]) if on == "variant_id" else as_ld(ld)
         unsigned, about_ld = doubt_signs(ld)
         tables[_LD], builds[_LD], findings = ld.variants, ld.build, findings + about_ld
-    check_builds(builds)
-    aligned = align_variants(tables, palindromic=palindromic, on=on)
+    aligned = align_variants(tables, palindromic=palindromic, on=on, builds=builds)
     findings += aligned.findings
     variants, ids = aligned.variants, aligned.variants.index
     parts = {name: tables[name].iloc[aligned.rows[name]] for name in traits}

@@ -17,18 +17,14 @@ from genestats.core.errors import (
     InputError,
     SizeLimitError,
 )
+from genestats.core.executors import Reused
 from genestats.core.findings import Findings, notice, quietly
 from genestats.core.plotting import Axes, volcano
 from genestats.core.results import Result
-from genestats.genetics.alleles import (
-    PALINDROMIC_RULES,
-    check_builds,
-    match_variants,
-    orient,
-    signs_of,
-)
+from genestats.genetics.alleles import PALINDROMIC_RULES, orient, signs_of
 from genestats.genetics.ld.locus import panel_at
 from genestats.genetics.ld.read import LDSource
+from genestats.genetics.matching import match_variants
 from genestats.genetics.sumstats.checks import find_pvalue_mismatch
 from genestats.genetics.sumstats.data import COLUMNS, SummaryStats
 from genestats.genetics.sumstats.read import Statistics, as_sumstats, read_sumstats
@@ -189,7 +185,7 @@ def _cut(stats: SummaryStats, table: pd.DataFrame) -> SummaryStats:
 
 def _chunks(
     regions: Mapping[str, Region], outcomes: Mapping[str, SummaryStats], blocks: list[slice]
-) -> Iterator[tuple[str, Region | str, dict[str, SummaryStats]]]:
+) -> Iterator[tuple[str, Reused | Region | str, dict[str, SummaryStats]]]:
     """Yield a region, or why it cannot be read, with some outcomes cut down to its variants."""
     names = list(outcomes)
     ids = {name: pd.Index(stats.table["variant_id"]) for name, stats in outcomes.items()}
@@ -202,12 +198,13 @@ def _chunks(
             region = Region(exposures, ld, exposure_correlation=given.exposure_correlation)
         except GenestatsError as error:
             region, wanted = str(error), pd.Index([])
+        shared = Reused(region) if len(blocks) > 1 else region
         for block in blocks:
             parts = {}
             for name in names[block]:
                 at = ids[name].get_indexer_for(wanted)
                 parts[name] = _cut(outcomes[name], outcomes[name].table.iloc[at[at >= 0]])
-            yield str(label), region, parts
+            yield str(label), shared, parts
 
 
 @quietly()
@@ -264,10 +261,10 @@ class _Instruments:
 
     def with_outcome(self, name: str, outcome: SummaryStats) -> MRData:
         """Return the instruments that the outcome has, sharing their factorisation."""
-        check_builds({"the region": self._build, name: outcome.build})
         if "effect_allele" not in outcome.table:
             raise InputError(f"{name} has no effect alleles, so its signs cannot be aligned.")
-        rows = match_variants({"the instruments": self._variants, name: outcome.table})[2]
+        tables = {"the instruments": self._variants, name: outcome.table}
+        rows = match_variants(tables, builds={"the region": self._build, name: outcome.build})[2]
         at, table = rows["the instruments"], outcome.table.iloc[rows[name]]
         signs = signs_of(orient(self._variants.iloc[at], table, self._palindromic))
         at, table, signs = at[signs != 0], table[signs != 0], signs[signs != 0]

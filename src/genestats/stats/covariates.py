@@ -86,7 +86,7 @@ def read_covariate(column: pd.Series) -> tuple[pd.Series, list[Finding]]:
     values = np.r_[numbers, np.nan][codes]
     like_codes = 2 < len(levels) <= min(_MOST_GROUPS, n_numbers / 2) and not (levels % 1).any()
     message = f"'{column.name}' holds numbers as text, and is taken as numbers."
-    message += like_codes * f" If they stand for groups, {_AS_FACTOR}."
+    message += bool(like_codes) * f" If they stand for groups, {_AS_FACTOR}."
     finding = notice(
         "numbers_as_text", message, "converted", doubtful=like_codes, column=column.name
     )

@@ -1,7 +1,7 @@
 """The output of RFMix and FLARE, and the BED files of tracts, each as a plain table."""
 
-import io
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,23 +9,23 @@ import numpy as np
 import pandas as pd
 
 from genestats.core.errors import FileFormatError
+from genestats.genetics.vcf.file import is_vcf, open_vcf
 from genestats.io import Table, read_table
-from genestats.io.layout import find_separator
-from genestats.io.text import is_zip, open_text, read_text
+from genestats.io.cells import is_parquet, table_in_text
+from genestats.io.read import typed_table
+from genestats.io.text import first_lines, is_zip, read_text
 
 _BED_NAME = re.compile(r"(.+?)(?:_anc)?[_.-](?:hap|h)?([AB012])(?:[_.][a-z]+)*", re.IGNORECASE)
 _BED_COLUMNS = ["chrom", "start_bp", "end_bp", "ancestry", "start_cm", "end_cm"]
-_CODE = re.compile(r"([^\s,;<>=\"]+)=(\d+)")
 
 
 def find_format(path: Path) -> str:
     """Return "flare", "rfmix", "bed" or "table"."""
-    if is_zip(path):
+    if is_zip(path) or is_parquet(path):
         return "table"
-    with open_text(path) as handle:
-        head = handle.read(1 << 14)
-    if "##fileformat=VCF" in head:
+    if is_vcf(path):
         return "flare"
+    head = first_lines(path)[: 1 << 14]
     if "sgpos" in head.lower() and "egpos" in head.lower():
         return "rfmix"
     names_ancestry = re.search(r"\banc(estry)?\b", head, re.IGNORECASE)
@@ -45,14 +45,14 @@ def read_bed(path: Path) -> Table:
     stem = re.split(r"\.bed", path.name, flags=re.IGNORECASE)[0]
     sample, haplotype = named.groups() if (named := _BED_NAME.fullmatch(stem)) else (stem, "1")
     frame = frame.assign(sample=sample, haplotype=haplotype).reset_index(drop=True)
-    return replace(table, frame=frame, _written=None)
+    return replace(table, frame=frame, _written={})
 
 
 def read_rfmix(path: Path, max_gap_cm: float) -> tuple[Table, float]:
     """Read an ``.msp.tsv``, joining each haplotype's windows; also return their mean length."""
     text = read_text(path)
     at = text.rfind("\n", 0, text.lower().find("sgpos")) + 1
-    labels = {int(code): name for name, code in _CODE.findall(text[:at])}
+    labels = _legend(text[:at])
     windows, haplotypes = _windows(re.sub("(?i)n snps", "n_snps", text[at:]), path)
     chrom, (start, end) = windows["chm"].to_numpy(object), windows[["sgpos", "egpos"]].to_numpy().T
     calls = windows[haplotypes].to_numpy()
@@ -69,19 +69,26 @@ def read_rfmix(path: Path, max_gap_cm: float) -> tuple[Table, float]:
     return Table(frame=frame, source=path.name), float(np.mean(end - start))
 
 
+def _legend(text: str) -> dict[int, str]:
+    """Return each code's ancestry. RFMix puts tabs between them, so a name may have spaces."""
+    listed = re.sub(r"(?is).*codes:", "", text)
+    if pairs := re.findall(r"(\d+):\s*([^\s,;]+)", listed):
+        return {int(code): name for code, name in pairs}
+    pairs = re.findall(r'([^\t\n,;<>="#]+)=(\d+)', listed)
+    return {int(code): name.strip() for name, code in pairs}
+
+
 def _windows(body: str, path: Path) -> tuple[pd.DataFrame, list[str]]:
     """Return RFMix's sorted windows, and the names of their haplotype columns."""
-    separator = find_separator(body)
-    try:
-        table = pd.read_csv(
-            io.StringIO(body), sep=separator, decimal="," if separator == ";" else "."
-        ).rename(columns=str.strip)
-        haplotypes = [name for name in table if re.fullmatch(r".+\.[01]", name)]
-        table = table.rename(columns=lambda n: n if n in haplotypes else n.lstrip("#").lower())
-        table = table.dropna(how="all", subset=haplotypes or None).sort_values(["chm", "spos"])
-        windows = table[["sgpos", "egpos", *haplotypes]].astype(float).assign(chm=table["chm"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise FileFormatError(f"{path} is not laid out as RFMix writes it ({error}).") from None
+    table = typed_table(table_in_text(body, path.name).read())
+    haplotypes = [name for name in table.frame if re.fullmatch(r".+\.[01]", name)]
+    names = {name.lower(): name for name in table.frame}
+    if absent := [name for name in ("chm", "spos", "sgpos", "egpos") if name not in names]:
+        raise FileFormatError(f"{path} is not laid out as RFMix writes it: it lacks {absent[0]}.")
+    columns = {name: table.numbers(names[name]) for name in ("spos", "sgpos", "egpos")}
+    columns |= {name: table.numbers(name) for name in haplotypes}
+    windows = pd.DataFrame(columns, dtype=float).assign(chm=table.text(names["chm"]))
+    windows = windows.dropna(how="all", subset=haplotypes or None).sort_values(["chm", "spos"])
     calls = windows[haplotypes].to_numpy()
     if not calls.size or not np.isfinite(calls).all() or (calls % 1).any():
         raise FileFormatError(
@@ -92,50 +99,37 @@ def _windows(body: str, path: Path) -> tuple[pd.DataFrame, list[str]]:
 
 def read_flare(path: Path) -> Table:
     """Stream FLARE's VCF. Ancestry changes midway between two markers."""
-    labels: dict[str, str] = {}
-    samples: list[str] = []
+    file = open_vcf(path)
+    labels = _legend("".join(re.findall(r"^##ANCESTRY=(.*)", file.header, re.MULTILINE)))
     rows: list[tuple[str, str, str, float, float, str]] = []
-    chrom, position, calls, starts = "", 0.0, list[str](), list[float]()
+    chrom, position, calls, starts = "", 0.0, np.empty(0), np.empty(0)
 
-    def close(at: int, end: float) -> None:
-        haplotype, sample = divmod(at, len(samples))
-        ancestry = labels.get(calls[at], calls[at])
-        rows.append((samples[sample], str(haplotype + 1), chrom, starts[at], end, ancestry))
+    def close(haplotypes: Iterable[int], end: float) -> None:
+        for at in haplotypes:
+            haplotype, sample = divmod(at, len(file.samples))
+            code = int(calls[at])
+            ancestry = labels.get(code, str(code))
+            rows.append(
+                (file.samples[sample], str(haplotype + 1), chrom, starts[at], end, ancestry)
+            )
 
-    with open_text(path) as handle:
-        for number, line in enumerate(handle, start=1):
-            if line.startswith("##ANCESTRY"):
-                labels = {code: name for name, code in _CODE.findall(line)}
-            elif line.startswith("#CHROM"):
-                samples = line.rstrip().split("\t")[9:]
-            elif line.strip() and not line.startswith("#"):
-                name, here, now = _marker(line, len(samples), f"{path}, line {number}")
-                if name != chrom:
-                    for at in range(len(calls)):
-                        close(at, position)
-                    starts = [here] * len(now)
-                elif here < position:
-                    raise FileFormatError(f"{path}, line {number}: the markers are not sorted.")
-                elif now != calls:
-                    for at in [at for at, call in enumerate(now) if call != calls[at]]:
-                        close(at, (position + here) / 2)
-                        starts[at] = (position + here) / 2
-                chrom, position, calls = name, here, now
-    for at in range(len(calls)):
-        close(at, position)
+    for records in file.blocks():
+        if not (records.has("AN1") & records.has("AN2")).all():
+            raise FileFormatError(f"{path} has no AN1 and AN2: give FLARE's .anc.vcf.gz output.")
+        codes = np.hstack([records.numbers(key)[..., 0] for key in ("AN1", "AN2")])
+        places = zip(
+            records.sites["chrom"], records.sites["position_bp"].astype(float), strict=True
+        )
+        for (name, here), now in zip(places, np.nan_to_num(codes, nan=-1), strict=True):
+            if name != chrom:
+                close(range(len(calls)), position)
+                starts = np.full(len(now), here)
+            elif here < position:
+                raise FileFormatError(f"{path}: the markers are not sorted, at {name}:{here:.0f}.")
+            else:
+                close(changed := np.flatnonzero(now != calls), (position + here) / 2)
+                starts[changed] = (position + here) / 2
+            chrom, position, calls = name, here, now
+    close(range(len(calls)), position)
     names = ["sample", "haplotype", "chrom", "start_bp", "end_bp", "ancestry"]
     return Table(frame=pd.DataFrame(rows, columns=names), source=path.name)
-
-
-def _marker(line: str, n_samples: int, where: str) -> tuple[str, float, list[str]]:
-    """Return a record's chromosome, position, and AN1 of every sample followed by AN2."""
-    cells = line.rstrip().split("\t", 9)
-    if len(cells) < 10 or not (cells[1].isascii() and cells[1].isdigit()):
-        raise FileFormatError(f"{where} is not a VCF record with samples; the file may be cut off.")
-    keys, values = cells[8].split(":"), cells[9].replace("\t", ":").split(":")
-    if not {"AN1", "AN2"} <= set(keys):
-        raise FileFormatError(f"{where} has no AN1 and AN2: give FLARE's .anc.vcf.gz output.")
-    if len(values) != len(keys) * n_samples:
-        raise FileFormatError(f"{where} does not have all the fields of {n_samples} samples.")
-    first, second = (values[keys.index(key) :: len(keys)] for key in ("AN1", "AN2"))
-    return cells[0], float(cells[1]), first + second

@@ -1,6 +1,7 @@
 """Reading tracts in any format and unit."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -11,18 +12,22 @@ from genestats.admixture.data import KEYS, ROLES, TOUCHING_CM, Tracts, in_order,
 from genestats.admixture.read import formats
 from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
-from genestats.core.checks import as_floats, counted
+from genestats.core.checks import as_floats, counted, listing
 from genestats.core.errors import ColumnError, FileFormatError, InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.genetics import GeneticMap, read_genetic_map
-from genestats.genetics.chromosomes import chromosome_names
+from genestats.genetics.chromosomes import chromosome_names, human_codes
 from genestats.genetics.map_units import CM_PER_UNIT, find_unit, named_unit
 from genestats.io import Table, read_table
-from genestats.io.roles import binds, name_words
+from genestats.io.roles import Role, binds, name_words
 
 _WINDOW_GAP_CM = 5.0
 _UNCALLED = {"unknown", "unk", "undet", "uncalled", "nocall", "centromere", "-1"}
 _MAP_SLACK = 1.02
+# Where a file declares its ancestries, "NA" is one of them.
+_DECLARED_ROLES = [
+    replace(role, missing=role.missing and role.name != "ancestry") for role in ROLES
+]
 
 Source: TypeAlias = PathLike | pd.DataFrame | Table
 
@@ -36,6 +41,7 @@ def read_tracts(
     unit: str | None = None,
     max_gap_cm: float | None = None,
     columns: Mapping[str, str] | None = None,
+    human: bool | None = None,
 ) -> Tracts:
     """Read local ancestry, and merge windows into tracts.
 
@@ -55,6 +61,8 @@ def read_tracts(
         RFMix and BED, whose windows end at markers, and 0 otherwise.
     columns
         ``{role: name}`` for a table.
+    human
+        Whether chromosome 23 is X. If that is not said and it may be, there is a warning.
 
     Returns
     -------
@@ -77,8 +85,9 @@ def read_tracts(
     findings = Findings() if genetic_map is None else genetic_map.findings
     frames, window_cm = [], 0.0
     for item in sources:
-        table, gap_cm, window = _as_table(item, max_gap_cm)
-        rows, noticed = _in_centimorgans(table, genetic_map, unit, dict(columns or {}))
+        table, gap_cm, window, kind = _as_table(item, max_gap_cm)
+        roles = _DECLARED_ROLES if kind in ("rfmix", "flare") else ROLES
+        rows, noticed = _in_centimorgans(table, roles, genetic_map, unit, dict(columns or {}))
         rows, repeats = _checked(rows, table.source)
         frames.append(merged(rows, gap_cm))
         if not window and len(frames[-1]) < len(rows) / 2:
@@ -100,11 +109,21 @@ def read_tracts(
                 f"it {lengths[name]:g} cM. Check the units of both."
             )
     lengths = lengths.rename("length_cm")
+    codes = {n: name for n, name in human_codes(lengths.index).items() if n in lengths.index}
+    if codes and human:
+        lengths = lengths.rename(codes)
+        frame = in_order(frame.assign(chrom=chromosome_names(frame["chrom"], codes=codes)))
+    elif "23" in codes and human is None:
+        message = (
+            "Chromosome 23 is taken as an autosome. If it is the human X, pass human=True or "
+            "rename it; otherwise pass human=False."
+        )
+        findings += [notice("chromosome_23", message, doubtful=True)]
     return Tracts(frame=frame, lengths_cm=lengths, window_cm=window_cm, findings=findings)
 
 
-def _as_table(source: Any, max_gap_cm: float | None) -> tuple[Table, float, float]:
-    """Return a source's table, the gap to merge across, and the length of its windows if known."""
+def _as_table(source: Any, max_gap_cm: float | None) -> tuple[Table, float, float, str]:
+    """Return a source's table, the gap to merge across, its windows' length and its format."""
     if not isinstance(source, str | pd.DataFrame | Table) and not hasattr(source, "__fspath__"):
         raise InputError(f"Tracts come from a file or a DataFrame, not {type(source).__name__}.")
     kind = (
@@ -114,19 +133,23 @@ def _as_table(source: Any, max_gap_cm: float | None) -> tuple[Table, float, floa
         max_gap_cm = _WINDOW_GAP_CM if kind in ("rfmix", "bed") else 0.0
     if kind == "rfmix":
         table, window_cm = formats.read_rfmix(Path(source), max_gap_cm)
-        return table, max_gap_cm, window_cm
+        return table, max_gap_cm, window_cm, kind
     reader: Any = {"flare": formats.read_flare, "bed": formats.read_bed}.get(kind)
-    return (reader(Path(source)) if reader else read_table(source)), max_gap_cm, 0.0
+    return (reader(Path(source)) if reader else read_table(source)), max_gap_cm, 0.0, kind
 
 
 def _in_centimorgans(
-    table: Table, genetic_map: GeneticMap | None, unit: str | None, columns: dict[str, str]
+    table: Table,
+    roles: Sequence[Role],
+    genetic_map: GeneticMap | None,
+    unit: str | None,
+    columns: dict[str, str],
 ) -> tuple[pd.DataFrame, Findings]:
     """Return the called rows, with standard labels and positions."""
     if table.frame.empty:
         raise FileFormatError(f"{table.source} holds no tracts.")
     columns = _position_columns(table, unit, columns)
-    table = table.bind(*ROLES, columns=columns)
+    table = table.bind(*roles, columns=columns)
     frame, findings = table.frame, table.findings
     for bad, problem in (
         (frame["end"] < frame["start"], "is reversed: it ends before it starts"),
@@ -157,6 +180,14 @@ def _in_centimorgans(
     frame = frame[frame["ancestry"].isin(labels) & (positions[1] > positions[0])]
     if frame.empty:
         raise InputError(f"{table.source} has no tract with an ancestry and a genetic length.")
+    spellings = frame["ancestry"].value_counts().index  # the commonest first
+    usual = {label.casefold(): label for label in spellings[::-1] if len(label) > 1}
+    if odd := {n: usual[n.casefold()] for n in spellings if usual.get(n.casefold(), n) != n}:
+        frame = frame.assign(ancestry=frame["ancestry"].replace(odd))
+        message = f"{table.source}: read the ancestry {listing(odd)} as {listing(odd.values())}."
+        noticed.append(
+            notice("label_spellings", message, "converted", doubtful=True, labels=list(odd))
+        )
     return frame, findings + noticed
 
 

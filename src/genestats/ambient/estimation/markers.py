@@ -1,6 +1,6 @@
 """Contamination from genes that some cells cannot express."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -102,7 +102,7 @@ def contamination_from_markers(
     ----------
     Young and Behjati (2020). GigaScience 9, giaa151.
     """
-    markers = [markers] if isinstance(markers, str) else list(dict.fromkeys(markers))
+    markers = _flat(markers)
     observed, expected = _marker_counts(cells, profile, markers)
     special_units = {"library": cells.libraries, "cell": cells.cells.index.to_series()}
     unit = special_units.get(by) if isinstance(by, str) else None
@@ -162,12 +162,20 @@ def _subset_se(observed: Array, expected: Array, codes: Array, used: Array) -> A
     return np.sqrt(share_variance * total(weight_change**2))
 
 
+def _flat(markers: Any) -> list[str]:
+    """Return each gene once, from one name, a list, or named sets as SoupX takes them."""
+    sets = markers.values() if isinstance(markers, Mapping) else [markers]
+    return list(
+        dict.fromkeys(g for genes in sets for g in ([genes] if isinstance(genes, str) else genes))
+    )
+
+
 def _marker_counts(
     cells: CountMatrix, profile: AmbientProfile, markers: Sequence[str]
 ) -> tuple[Array, Array]:
     """Return the markers' counts, and those of a purely ambient droplet of each cell's size."""
     cells.require_raw("Estimating contamination")
-    columns = cells.columns(markers)
+    columns = cells.columns(_flat(markers))
     fractions, library = profile.for_cells(cells)
     observed = cells.counts[:, columns].toarray().astype(float)
     return observed, cells.totals[:, None] * fractions[:, columns][library]

@@ -10,11 +10,12 @@ import pandas as pd
 from genestats.carrier.data import Pedigree
 from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
-from genestats.core.checks import check_unique, counted, listing
+from genestats.core.checks import check_choice, check_unique, counted, listing
 from genestats.core.errors import FileFormatError, InputError
-from genestats.core.findings import notice
+from genestats.core.findings import Finding, notice
 from genestats.io import Role, Table, read_table
-from genestats.io.roles import binds, name_key
+from genestats.io.cells import is_parquet, top_row
+from genestats.io.roles import binds, name_key, name_words
 
 TESTS = ("negative", "positive", "carrier", "non-carrier")
 _ROLES = (
@@ -27,6 +28,7 @@ _ROLES = (
     Role("test", "text", ["result", "screen"], required=False, missing=True),
 )
 _UNKNOWN = ("0", "-9", "u", "unknown", "other", "untested", "none")
+_NO_PARENT = ("-9", "-1", "none", "unknown")
 _CODES = {
     "sex": {"1": "male", "m": "male", "2": "female", "f": "female"},
     "phenotype": {"1": "unaffected", "2": "affected"},
@@ -37,7 +39,10 @@ _CODES = {
 @public
 @binds(*_ROLES)
 def read_pedigree(
-    source: PathLike | pd.DataFrame | Table, *, columns: Mapping[str, str] | None = None
+    source: PathLike | pd.DataFrame | Table,
+    *,
+    columns: Mapping[str, str] | None = None,
+    affected: int | None = None,
 ) -> Pedigree:
     """Read a PED or FAM file, or a table with a header.
 
@@ -45,6 +50,17 @@ def read_pedigree(
     2 affected) and optionally test; 0 is unknown. A test is the screen's "negative" or "positive",
     or a certain "carrier" or "non-carrier". Genotype columns are not read. If a name occurs in two
     families, everyone is called ``family:person``. A parent without a row is added as a founder.
+    A parent is looked for in the child's family only; 0, -9 and "none" are unknown.
+
+    Parameters
+    ----------
+    source
+        A path or a table.
+    columns
+        ``{role: name}``.
+    affected
+        The phenotype's code for affected: 2 as in PED, or 1 where 0 is unaffected. By default it is
+        1 only for a column of 0 and 1 that is named "affected" or "case".
 
     Returns
     -------
@@ -64,7 +80,20 @@ def read_pedigree(
     frame = frame.where(frame.notna(), None)
     if frame.empty:
         raise FileFormatError(f"{table.source} has nobody in it.")
+    findings = table.findings + _recode_affected(frame, table, affected)
+    unknown = [
+        n for n in frame[["father", "mother"]].stack().unique() if str(n).lower() in _NO_PARENT
+    ]
+    for parent in ("father", "mother"):
+        frame.loc[frame[parent].isin(set(unknown) - set(frame["person"])), parent] = None
     qualify = frame.drop_duplicates(["family", "person"])["person"].duplicated().any()
+    if not qualify and (elsewhere := _parents_elsewhere(frame)):
+        qualify = True
+        message = (
+            f"The parents {listing(elsewhere)} have no row in their child's family, and are taken "
+            "to differ from their namesakes in another. If they are the same, use one family id."
+        )
+        findings += [notice("parents_in_other_family", message, doubtful=True, people=elsewhere)]
     names, people = [], {}
     for row in frame.itertuples():
         person, father, mother = (
@@ -77,7 +106,6 @@ def read_pedigree(
         codes = {name: decode(getattr(row, name), name, person) for name in _CODES}
         people[person] = {"father": father, "mother": mother, **codes}
     check_unique(names, f"{table.source}: people")
-    findings = table.findings
     if added := _complete_parents(people):
         message = (
             f"Added {counted(len(added), 'parent')} with no row ({listing(added)}) as founders."
@@ -113,16 +141,8 @@ def _read(source: Any) -> tuple[Table, dict[str, str]]:
     """Return the table, and for a file without a header the column of each role."""
     if isinstance(source, pd.DataFrame | Table):
         return read_table(source), {}
-    fathers = {name_key(name) for name in ("father", *_ROLES[2].synonyms)}
-    sexes = {"sex", "gender"}
-    try:
-        table = read_table(source)
-        if (keys := set(map(name_key, table.frame.columns))) & sexes and keys & fathers:
-            return table, {}
-    except FileFormatError:  # a first row of data may repeat a value, as no header can
-        keys = set()
-    if keys & sexes:
-        return table, {}
+    if is_parquet(source) or not {"sex", "gender"}.isdisjoint(map(name_key, top_row(source))):
+        return read_table(source), {}
     table = read_table(source, header=False)
     names = list(table.frame.columns)
     if len(names) < len(_ROLES) - 1:
@@ -132,6 +152,34 @@ def _read(source: Any) -> tuple[Table, dict[str, str]]:
         )
     used = len(_ROLES) if len(names) == len(_ROLES) else len(_ROLES) - 1
     return table, {role.name: name for role, name in zip(_ROLES[:used], names, strict=False)}
+
+
+def _recode_affected(frame: pd.DataFrame, table: Table, affected: int | None) -> list[Finding]:
+    """Turn a phenotype of 0 and 1 into PED's 1 and 2, or warn that it may be one."""
+    column = table._original_names.get("phenotype", "phenotype")
+    binary = set(frame["phenotype"].dropna()) - {"-9"} == {"0", "1"}
+    named = not {"affected", "case"}.isdisjoint(name_words(column))
+    if check_choice(affected, (None, 1, 2), "affected") == 1 or (binary and named and not affected):
+        if (frame["phenotype"] == "2").any():
+            raise InputError(f"{table.source}: '{column}' has a 2, so leave out affected=1.")
+        frame["phenotype"] = [{"0": "1", "1": "2"}.get(cell, cell) for cell in frame["phenotype"]]
+        message = f"{table.source}: read 1 in '{column}' as affected, and 0 as unaffected."
+        return [notice("phenotype_coding", message, "converted")]
+    if binary and not affected:
+        message = (
+            f"{table.source}: the phenotypes are 0 and 1, which PED reads as unknown and "
+            "unaffected, so nobody is affected. If 1 means affected, pass affected=1."
+        )
+        return [notice("phenotype_coding", message, doubtful=not column.startswith("column_"))]
+    return []
+
+
+def _parents_elsewhere(frame: pd.DataFrame) -> list[str]:
+    """Return the parents whose name occurs in a family other than their child's."""
+    names = frame.melt("family", ["person", "father", "mother"], value_name="name")
+    names = names[names["name"].notna() & (names["name"] != "0")].dropna(subset="family")
+    families = names.groupby("name")["family"].nunique()
+    return sorted(families.index[families > 1])
 
 
 def _folded(name: str) -> str:

@@ -1,19 +1,20 @@
 """What GEO's text formats share: cells, tables of values, and the complaint about having none."""
 
-import csv
-import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from genestats.core.checks import check_unique, counted, listing
 from genestats.core.errors import FileFormatError
 from genestats.core.findings import Finding, notice
-from genestats.io.numbers import find_decimal, parse_numbers
-
-_BLANKS = ["", "null", "NULL", "NA", "NaN", "nan", "N/A"]
+from genestats.io.columns import table_decimal
+from genestats.io.delimited import parse_rows
+from genestats.io.layout import Layout
+from genestats.io.numbers import parse_numbers
 
 
 def split_cells(record: str, separator: str = "\t") -> list[str]:
@@ -44,23 +45,23 @@ def read_values(
                 f"{source}: the row of '{split_cells(line, separator)[0][:40]}' has too few cells, "
                 "so the file is truncated or damaged: download it again."
             )
-    try:
-        frame = pd.read_csv(
-            io.StringIO("\n".join(lines)),
-            sep=separator,
-            header=None,
-            usecols=[0, *columns],
-            dtype={0: object} | dict.fromkeys(columns, float),
-            keep_default_na=False,
-            na_values=dict.fromkeys(columns, _BLANKS),
-            quoting=csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL,
+    width = max(last + 1, lines[0].count(separator) + 1 if separator == "\t" else 0)
+    layout = Layout(separator, [""] * width, width, pad=True, quoted=separator != "\t")
+    if separator == "\t":  # cells past those wanted may be free text, in any number
+        lines = [_first_cells(line, width) for line in lines]
+    cells = parse_rows("\n".join(lines), layout, source).columns
+    probes = [probe.strip(' "') for probe in cells[0].to_pylist()]
+    flat = pa.chunked_array([chunk for at in columns for chunk in cells[at].chunks], pa.string())
+    flat = pc.utf8_trim(flat, ' "')
+    decimal = table_decimal(pa.table({"value": flat}), separator, source)
+    values, bad = parse_numbers(flat, decimal)
+    if bad.any():
+        column, row = divmod(int(bad.argmax()), len(probes))
+        raise FileFormatError(
+            f"{source}: '{str(flat[bad.argmax()])[:40]}', for probe '{probes[row][:40]}' of sample "
+            f"'{list(columns.values())[column]}', is not a number: correct it or leave it blank."
         )
-        probes = [probe.strip(' "') for probe in frame[0]]
-        values = frame[list(columns)].to_numpy()
-    except ValueError:
-        probes = []
-    if len(probes) != len(lines):
-        probes, values = _read_by_cell(lines, columns, source, separator)
+    values = values.reshape(len(columns), -1).T
     findings = []
     if n := int(np.isinf(values).sum()):
         values = np.where(np.isinf(values), np.nan, values)
@@ -70,19 +71,8 @@ def read_values(
     return pd.DataFrame(values.T, pd.Index(columns.values(), name="sample"), index), findings
 
 
-def _read_by_cell(
-    lines: Sequence[str], columns: Mapping[int, str], source: str, separator: str
-) -> tuple[list[str], np.ndarray]:
-    rows = [split_cells(line, separator) + [""] * max(columns) for line in lines]
-    cells = [row[at] for row in rows for at in columns]
-    values, bad = parse_numbers(cells, find_decimal(set(cells), separator, source))
-    if bad.any():
-        row, column = divmod(int(bad.argmax()), len(columns))
-        raise FileFormatError(
-            f"{source}: '{cells[bad.argmax()][:40]}', for probe '{rows[row][0][:40]}' of sample "
-            f"'{list(columns.values())[column]}', is not a number: correct it or leave it blank."
-        )
-    return [row[0] for row in rows], values.reshape(len(rows), -1)
+def _first_cells(line: str, n: int) -> str:
+    return line if line.count("\t") < n else "\t".join(line.split("\t", n)[:n])
 
 
 def no_table(source: str, records: Iterable[Mapping[str, list[str]]]) -> FileFormatError:

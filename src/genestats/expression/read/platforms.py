@@ -16,8 +16,9 @@ from genestats.core.results import Result
 from genestats.expression.read import geo_text
 from genestats.expression.read.soft import Entity, read_entities
 from genestats.io import Role, Table, read_table
+from genestats.io.cells import is_parquet
 from genestats.io.roles import find_column
-from genestats.io.text import encoding_findings, open_text
+from genestats.io.text import encoding_findings, first_lines, is_zip
 
 _PROBE = Role("probe", "text", ["id", "id_ref", "probe_id", "probe_set_id"], missing=True)
 _SYMBOL_COLUMNS = ("gene_symbol", "symbol", "hgnc_symbol", "ilmn_gene", "gene_assignment")
@@ -85,10 +86,10 @@ def read_platform(
 
 
 def _is_soft(path: PathLike) -> bool:
-    with open_text(path) as handle:
-        return bool(
-            re.search(r'^"?(\^[a-z]+|![a-z]+_table_begin)', handle.read(1 << 14), re.I | re.M)
-        )
+    if is_zip(path) or is_parquet(path):
+        return False
+    start = first_lines(path)[: 1 << 14]
+    return bool(re.search(r'^"?(\^[a-z]+|![a-z]+_table_begin)', start, re.I | re.M))
 
 
 def _soft_table(path: PathLike, platform: str | None) -> tuple[Table, str | None]:

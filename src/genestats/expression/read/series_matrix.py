@@ -14,7 +14,7 @@ from genestats.core.findings import Finding, Findings, notice
 from genestats.expression.data import Cohort
 from genestats.expression.read import geo_text
 from genestats.expression.read.characteristics import Fields, sample_tables
-from genestats.io.text import decode, encoding_findings, open_bytes
+from genestats.io.text import encoding_findings, file_encoding, read_text
 
 _RECORD = re.compile(r'\n+(?= *"?!(?:series|sample)_)', re.IGNORECASE)
 _KEY = re.compile(r' *"?!(series|sample)_([^\t,;"\n]*)"? *([\t,;]?)', re.IGNORECASE)
@@ -38,8 +38,8 @@ def read_series_matrix(path: PathLike, *, metadata_only: bool = False) -> Cohort
         Samples by probes, with the samples' characteristics.
     """
     source = Path(path).name
-    with open_bytes(path) as handle:
-        text, encoding = decode(handle.read(), path)
+    encoding = file_encoding(path)
+    text = read_text(path, encoding)
     head, begun, table = text.partition(_BEGIN)
     series, rows, separator = _read_records(head.rstrip('"'), source)
     if not begun:

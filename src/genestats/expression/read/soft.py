@@ -14,7 +14,7 @@ from genestats.core.findings import Finding, Findings, notice
 from genestats.expression.data import Cohort
 from genestats.expression.read import geo_text
 from genestats.expression.read.characteristics import Fields, sample_tables
-from genestats.io.text import encoding_findings, open_text
+from genestats.io.text import encoding_findings, file_encoding, open_text
 
 
 @dataclass
@@ -30,8 +30,9 @@ class Entity:
 
 def read_entities(path: PathLike) -> Iterator[Entity]:
     """Yield the sections of a SOFT file, holding one at a time."""
-    with open_text(path) as handle:
-        entity, in_table = Entity("", "", handle.encoding), False  # type: ignore[attr-defined]
+    encoding = file_encoding(path)
+    with open_text(path, encoding) as handle:
+        entity, in_table = Entity("", "", encoding), False
         for line in handle:
             if in_table and line[:1] != "!" and line[:2] != '"!':
                 if line.strip():

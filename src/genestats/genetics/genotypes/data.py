@@ -22,7 +22,8 @@ def as_dosages(values: Any, name: str = "dosage") -> Array:
 
 def _check_range(array: Array, labelled: Any, name: str) -> None:
     rule = "dosages lie between 0 and 2; write missing-value codes such as -9 as NaN or a blank"
-    reject((array < 0) | (array > 2 + 1e-6), labelled, name, rule)
+    if array.size and not 0 <= np.fmin.reduce(array, None) <= np.fmax.reduce(array, None) <= 2:
+        reject((array < 0) | (array > 2 + 1e-6), labelled, name, rule)
 
 
 class Genotypes(Container):
@@ -56,7 +57,9 @@ class Genotypes(Container):
                 f"dosage must be samples by variants, {len(samples)} x {len(variants)}, "
                 f"not {dosage.shape}."
             )
-        _check_range(dosage, pd.DataFrame(dosage, samples, variants["variant_id"]), "dosage")
+        _check_range(
+            dosage, pd.DataFrame(dosage, samples, variants["variant_id"], copy=False), "dosage"
+        )
         variants["chrom"] = chromosome_names(variants["chrom"])
         for name, value in (("dosage", dosage), ("samples", samples), ("variants", variants)):
             object.__setattr__(self, name, value)

@@ -7,11 +7,12 @@ import numpy as np
 from genestats.core.arguments import public
 from genestats.core.checks import Array, check_level, counted
 from genestats.core.errors import InputError
-from genestats.core.findings import notice
-from genestats.genetics.alleles import check_builds, genome_order, match_variants
+from genestats.core.findings import Finding, notice
+from genestats.genetics.alleles import genome_order
 from genestats.genetics.ld.data import LDMatrix
 from genestats.genetics.ld.locus import panel_at
 from genestats.genetics.ld.read import LDSource, as_ld
+from genestats.genetics.matching import match_variants
 from genestats.genetics.sumstats.data import SummaryStats
 from genestats.genetics.sumstats.read import Statistics, as_sumstats
 
@@ -53,8 +54,10 @@ def clump(
         raise InputError(f"No variant has a p-value under {threshold:g}: raise the threshold.")
     table = stats.table[significant]
     ld = panel_at(ld, table["variant_id"])
-    check_builds({"the statistics": stats.build, "the LD": ld.build})
-    _, shared, rows = match_variants({"the statistics": table, "the LD": ld.variants})
+    builds, noticed = {"the statistics": stats.build, "the LD": ld.build}, list[Finding]()
+    tables = {"the statistics": table, "the LD": ld.variants}
+    _, shared, rows = match_variants(tables, builds=builds, findings=noticed)
+    stats = replace(stats, findings=stats.findings + noticed) if noticed else stats
     table, at = table.iloc[rows["the statistics"]], rows["the LD"]
     order = np.lexsort([shared.to_numpy(str), -table["neg_log10_pvalue"].to_numpy()])
     leads = order[np.isin(at[order], independent(ld.r, at[order], r2))]

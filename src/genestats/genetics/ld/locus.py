@@ -10,7 +10,7 @@ from genestats.core.alignment import align_square
 from genestats.core.checks import Array, as_floats, as_positive, counted, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, Findings, notice
-from genestats.genetics.alleles import align_variants, check_builds
+from genestats.genetics.alleles import align_variants
 from genestats.genetics.genotypes.data import Genotypes
 from genestats.genetics.ld.data import (
     LDMatrix,
@@ -58,9 +58,10 @@ def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -
     else:
         stats = as_sumstats(stats, "The table of statistics", trait)
         ld = panel_at(ld, stats.table["variant_id"])
-        build = check_builds({"the statistics": stats.build, "the LD": ld.build})
+        builds = {"the statistics": stats.build, "the LD": ld.build}
+        build = (stats.build if "position_bp" in stats.table else None) or ld.build or stats.build
         tables = {"the statistics": stats.table, "the LD": ld.variants}
-        aligned = align_variants(tables, palindromic=palindromic)
+        aligned = align_variants(tables, palindromic=palindromic, builds=builds)
         rows, variants = stats.table.iloc[aligned.rows["the statistics"]], aligned.variants
         z = rows["beta"].to_numpy() / as_positive(rows["se"].set_axis(variants.index), "se")
         r = submatrix(ld.r, aligned.rows["the LD"], aligned.signs["the LD"])

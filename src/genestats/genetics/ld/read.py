@@ -1,24 +1,23 @@
 """Reading LD from a matrix file, an npz archive or a genotype panel."""
 
-import io
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
-from genestats.core.checks import Array, check_unique, counted, listing
+from genestats.core.checks import Array, check_choice, check_unique, counted, listing
 from genestats.core.errors import ColumnError, FileFormatError, InputError
 from genestats.core.findings import Findings, notice
-from genestats.genetics.chromosomes import chromosome_name, chromosome_names
 from genestats.genetics.genotypes.data import Genotypes
-from genestats.genetics.genotypes.read import parse_region, read_genotypes
+from genestats.genetics.genotypes.plink import read_sites
+from genestats.genetics.genotypes.read import read_genotypes
 from genestats.genetics.ld.data import (
     FORMAT_VERSION,
     VARIANT_COLUMNS,
@@ -28,11 +27,14 @@ from genestats.genetics.ld.data import (
     ld_from_genotypes,
     looks_unsigned,
 )
+from genestats.genetics.ld.plink_signs import signs_from_fileset
+from genestats.genetics.regions import parse_region
 from genestats.genetics.sumstats.dialects import FREQUENCY, OPTIONAL_CHROM, POSITION, VARIANT_ID
-from genestats.io import Role, Table, layout, read_arrays, read_table
+from genestats.io import Role, Table, read_arrays, read_table
+from genestats.io.cells import is_parquet, top_row
 from genestats.io.numbers import standard_form
 from genestats.io.roles import binds, match_roles, name_key
-from genestats.io.text import existing_file, open_text, read_text
+from genestats.io.text import existing_file
 
 LDSource: TypeAlias = LDMatrix | Genotypes | pd.DataFrame | PathLike
 
@@ -46,10 +48,10 @@ LD_ROLES = (
     Role("other_allele", "text", _OTHER, required=False, missing=True),
     FREQUENCY,
 )
-_PANEL = re.compile(r"\.(bed|bim|fam|pgen|pvar|psam|bcf|vcf(\.b?gz)?)$", re.IGNORECASE)
+_PANEL = re.compile(r"\.(bed|bim|fam|pgen|pvar(\.zst)?|psam|bcf|vcf(\.b?gz)?)$", re.IGNORECASE)
 _ALLELE = r"(?:[ACGT]+|[ID])"
 _LABEL = re.compile(rf"(rs\d+|[^_]+:[^_]+)_({_ALLELE})(?:_({_ALLELE}))?")
-_BIM = ["chrom", "variant_id", "position_cm", "position_bp", "effect_allele", "other_allele"]
+_PLINK_TABLE = re.compile(r"\.(bim|pvar)(\.zst|\.gz)?$")
 
 
 @public
@@ -62,6 +64,7 @@ def read_ld(
     columns: Mapping[str, str] | None = None,
     signed: bool = False,
     build: str | None = None,
+    counted_allele: str = "auto",
 ) -> LDMatrix:
     """Read signed LD, with the allele that it counts.
 
@@ -83,6 +86,10 @@ def read_ld(
         Vouch that the matrix is r. Otherwise one with no negative entry gets a warning.
     build
         The genome build, if known.
+    counted_allele
+        For a matrix with a ``.bim`` or ``.pvar``. PLINK counts the minor or the major allele unless
+        it is told otherwise, whatever that file lists. "auto" checks the signs against the
+        genotypes beside the file, and warns if there are none. "listed" vouches for the file.
 
     Returns
     -------
@@ -122,6 +129,10 @@ def read_ld(
     else:
         table = _variant_table(variants, columns)
         r, table = _join(r, own, table, name)
+        trusted = check_choice(counted_allele, ("auto", "listed"), "counted_allele") == "listed"
+        if _is_plink_table(variants) and not trusted:
+            r, noticed = signs_from_fileset(r, table.frame["variant_id"], Path(variants))  # type: ignore[arg-type]
+            table = replace(table, findings=table.findings + noticed)
     frame = table.frame[[column for column in VARIANT_COLUMNS if column in table.frame]]
     ld = LDMatrix(r=r, variants=frame, build=build, findings=table.findings)
     if signed and looks_unsigned(ld.r):
@@ -150,13 +161,10 @@ def is_panel(path: PathLike) -> bool:
 
 
 def _ids_in(variants: pd.DataFrame, region: str) -> pd.Series:
-    chrom, start, end = parse_region(region)
+    span = parse_region(region)
     if "position_bp" not in variants:
         raise ColumnError("The LD has no positions, so it cannot be cut to a region.")
-    inside = variants["position_bp"].between(start, end)
-    if "chrom" in variants:
-        wanted = chromosome_name(chrom, human=True)
-        inside &= chromosome_names(variants["chrom"], human=True) == wanted
+    inside = span.holds(variants if "chrom" in variants else variants.assign(chrom=span.chrom))
     if not inside.any():
         raise InputError(f"The LD has no variants in {region}: check the region and its build.")
     return variants["variant_id"][inside]
@@ -186,28 +194,16 @@ def _from_archive(path: Path) -> tuple[Array, pd.DataFrame, str | None]:
 
 
 def _from_text(path: Path) -> tuple[Array, pd.DataFrame]:
-    with open_text(path) as handle:
-        check_ld_size(len(re.split(r"[\s;|]+", handle.readline().strip())) - 1)
-    text = read_text(path)
-    separator = layout.find_separator(text)
-    lines = [line for line in text[: 1 << 22].split("\n", 50)[:50] if line.strip()]
-    if not lines:
-        raise FileFormatError(f"{path} is empty.")
-    rows = [line.split(None if separator == layout.WHITESPACE else separator) for line in lines]
-    first = [cell.strip('" ') for cell in rows[layout.find_header(rows)]]
-    if "R2" in first or "PHASED_R2" in first or "UNPHASED_R2" in first:
-        raise InputError(f"{path} holds r squared, which has no signs: supply a matrix of r.")
-    numbers = [standard_form(c, ".") or standard_form(c, ",") for c in first if c]
-    if not all(numbers):
+    if is_parquet(path):
         return _from_frame(read_table(path))
-    try:
-        delimiter = None if separator == layout.WHITESPACE else separator
-        return _square(np.loadtxt(io.StringIO(text), delimiter=delimiter, ndmin=2), path.name, [])
-    except InputError:
-        raise
-    except ValueError:
-        table = read_table(path, header=False)
-        return _square(np.column_stack([table.numbers(c) for c in table.frame]), path.name, [])
+    first = top_row(path)
+    check_ld_size(len(first) - 1)
+    if {"R2", "PHASED_R2", "UNPHASED_R2"} & set(first):
+        raise InputError(f"{path} holds r squared, which has no signs: supply a matrix of r.")
+    if not all(standard_form(cell, ".") or standard_form(cell, ",") for cell in first):
+        return _from_frame(read_table(path))
+    table = read_table(path, header=False)
+    return _square(np.column_stack([table.numbers(name) for name in table.frame]), path.name, [])
 
 
 def _from_frame(table: Table) -> tuple[Array, pd.DataFrame]:
@@ -259,11 +255,8 @@ def _described(own: pd.DataFrame, columns: Mapping[str, str] | None, name: str) 
 def _variant_table(
     source: PathLike | pd.DataFrame | Table, columns: Mapping[str, str] | None
 ) -> Table:
-    if isinstance(source, str | Path) and Path(source).suffix == ".bim":
-        table = read_table(source, header=False)
-        if table.frame.shape[1] != len(_BIM):
-            raise FileFormatError(f"{source} must have the six columns of a .bim file.")
-        source = pd.DataFrame({n: table.text(c) for n, c in zip(_BIM, table.frame, strict=True)})
+    if _is_plink_table(source):
+        source = read_sites(Path(source))  # type: ignore[arg-type]
     table, columns = read_table(source), dict(columns or {})
     alleles = sorted(
         name
@@ -307,3 +300,7 @@ def _join(r: Array, own: pd.DataFrame, table: Table, name: str) -> tuple[Array, 
         r = r[np.ix_(at >= 0, at >= 0)]
     frame = table.frame.iloc[at[at >= 0]]
     return r, replace(table, frame=frame, findings=table.findings + findings)
+
+
+def _is_plink_table(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike) and bool(_PLINK_TABLE.search(str(source)))

@@ -1,6 +1,7 @@
 """The one table of summary statistics that scans write, and MR and colocalisation read."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -78,21 +79,7 @@ class SummaryStats(Container):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_columns(self.table, ("variant_id", "beta", "se"), "The summary statistics")
-        table = self.table.reset_index(drop=True)
-        for column in ("beta", "se"):
-            table[column] = as_floats(table[column], column, allow_nan=True)
-        if "chrom" in table:
-            table["chrom"] = chromosome_names(table["chrom"])
-        if "neg_log10_pvalue" not in table:
-            with np.errstate(divide="ignore", invalid="ignore"):
-                height = neg_log10_from_z(table["beta"] / table["se"])
-                if "pvalue" in table:
-                    height = (-np.log10(table["pvalue"])).where(table["pvalue"] > 0, height)
-            table["neg_log10_pvalue"] = height
-        if "pvalue" not in table:
-            table["pvalue"] = 10.0 ** -table["neg_log10_pvalue"]
-        first = [column for column in COLUMNS if column in table]
-        object.__setattr__(self, "table", table[first + [c for c in table if c not in first]])
+        object.__setattr__(self, "table", _completed(self.table.reset_index(drop=True)))
 
     def __len__(self) -> int:
         return len(self.table)
@@ -136,9 +123,35 @@ class SummaryStats(Container):
     def write(self, path: PathLike) -> None:
         """Write the table, with ``scale``, ``build`` and ``genestats_sumstats`` (the version)."""
         about = {"scale": self.scale, "build": self.build, "genestats_sumstats": FORMAT_VERSION}
-        write_table(self.table.assign(**about), path)
+        write_table(pd.DataFrame({**dict(self.table.items()), **about}, copy=False), path)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw -log10 p by position."""
         check_columns(self.table, ("chrom", "position_bp"), "The summary statistics")
         return manhattan(self.table["chrom"], self.table["position_bp"], self.table["pvalue"], ax)
+
+
+def adopt_sumstats(table: pd.DataFrame, **fields: Any) -> SummaryStats:
+    """Return `SummaryStats` around a table that nothing else holds, without copying it."""
+    stats = SummaryStats(table=table.iloc[:0], **fields)
+    table.index = pd.RangeIndex(len(table))
+    object.__setattr__(stats, "table", _completed(table))
+    return stats
+
+
+def _completed(table: pd.DataFrame) -> pd.DataFrame:
+    """Check a table in place, add its p-values, and return its columns in the usual order."""
+    for column in ("beta", "se"):
+        table[column] = as_floats(table[column], column, allow_nan=True)
+    if "chrom" in table:
+        table["chrom"] = chromosome_names(table["chrom"])
+    if "neg_log10_pvalue" not in table:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            height = neg_log10_from_z(table["beta"] / table["se"])
+            if "pvalue" in table:
+                height = (-np.log10(table["pvalue"])).where(table["pvalue"] > 0, height)
+        table["neg_log10_pvalue"] = height
+    if "pvalue" not in table:
+        table["pvalue"] = 10.0 ** -table["neg_log10_pvalue"]
+    order = [name for name in COLUMNS if name in table] + [n for n in table if n not in COLUMNS]
+    return pd.DataFrame({name: table[name] for name in order}, copy=False)

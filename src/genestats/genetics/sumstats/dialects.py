@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from genestats.genetics.chromosomes import CHROM
+from genestats.genetics.chromosomes import CHROM, PLINK_CODES, REGENIE_CODES, SSF_CODES
 from genestats.io import Role
 from genestats.io.roles import name_key, optional_role
 
@@ -18,7 +18,7 @@ class Dialect:
     columns: Mapping[str, str] = field(default_factory=dict)
     binary_marks: str = ""
     build: str | None = None
-    codes_x_as_23: bool = False
+    chromosome_codes: Mapping[str, str] = field(default_factory=dict)
 
     def roles(self, header: Iterable[str]) -> dict[str, list[str]]:
         """Return the columns of `header` that may fill each role."""
@@ -65,7 +65,7 @@ DIALECTS = (
         )
         | {"odds_ratio": "hm_odds_ratio"},
         build="GRCh38",
-        codes_x_as_23=True,
+        chromosome_codes=SSF_CODES,
     ),
     Dialect(
         "gwas_ssf",
@@ -75,14 +75,14 @@ DIALECTS = (
             "effect_allele_frequency|beta|standard_error|p_value|neg_log_10_p_value|n"
         )
         | {"odds_ratio": "odds_ratio", "hazard_ratio": "hazard_ratio"},
-        codes_x_as_23=True,
+        chromosome_codes=SSF_CODES,
     ),
     Dialect(
         "finngen",
         "chrom pos ref alt beta sebeta",
         _columns("rsids|chrom|pos|alt|ref|af_alt|beta|sebeta|pval|mlogp|"),
         binary_marks="af_alt_cases",
-        codes_x_as_23=True,
+        chromosome_codes=PLINK_CODES,
     ),
     Dialect(
         "plink2",
@@ -96,13 +96,50 @@ DIALECTS = (
         "CHROM GENPOS ID ALLELE0 ALLELE1 BETA SE LOG10P",
         _columns("ID|CHROM|GENPOS|ALLELE1|ALLELE0|A1FREQ|BETA|SE||LOG10P|N") | {"test": "TEST"},
         binary_marks="N_CASES A1FREQ_CASES",
-        codes_x_as_23=True,
+        chromosome_codes=REGENIE_CODES,
+    ),
+    Dialect(
+        "regenie_htp",
+        "Name Chr Pos Ref Alt Model Effect LCI_Effect UCI_Effect Num_Cases Num_Controls",
+        _columns("Name|Chr|Pos|Alt|Ref|AAF|Effect||Pval||")
+        | {"trait": "Trait", "n_cases": "Num_Cases", "n_controls": "Num_Controls"},
+        chromosome_codes=REGENIE_CODES,
+    ),
+    Dialect(
+        "plink1",
+        "CHR SNP BP A1 TEST NMISS STAT P",
+        _columns("SNP|CHR|BP|A1|A2||BETA|SE|P||NMISS")
+        | {"odds_ratio": "OR", "test": "TEST", "z": "STAT"},
+        chromosome_codes=PLINK_CODES,
+    ),
+    Dialect(
+        "plink1_assoc",
+        "CHR SNP BP A1 F_A F_U A2 P OR",
+        _columns("SNP|CHR|BP|A1|A2|||SE|P||") | {"odds_ratio": "OR"},
+        chromosome_codes=PLINK_CODES,
+    ),
+    Dialect(
+        "gemma",
+        "chr rs ps allele1 allele0 af beta se",
+        _columns("rs|chr|ps|allele1|allele0|af|beta|se|p_wald p_lrt p_score||n_obs"),
+    ),
+    Dialect(
+        "fastgwa",
+        "CHR SNP POS A1 A2 N AF1 BETA SE P",
+        _columns("SNP|CHR|POS|A1|A2|AF1|BETA|SE|P||N"),
+        binary_marks="P_noSPA",
+        chromosome_codes=PLINK_CODES,
+    ),
+    Dialect(
+        "mtag",
+        "SNP A1 A2 mtag_beta mtag_se",
+        _columns("SNP|CHR|BP|A1|A2|FRQ meta_freq|mtag_beta|mtag_se|mtag_pval||N"),
     ),
     Dialect(
         "bolt_lmm",
         "SNP CHR BP ALLELE1 ALLELE0 BETA SE P_BOLT_LMM_INF",
         _columns("SNP|CHR|BP|ALLELE1|ALLELE0|A1FREQ|BETA|SE|P_BOLT_LMM_INF||"),
-        codes_x_as_23=True,
+        chromosome_codes=PLINK_CODES,
     ),
     Dialect(
         "saige",
@@ -183,7 +220,12 @@ SUMSTATS_ROLES = (
         "oa nea non_effect_allele noneffect_allele non_coded_allele noncoded_allele",
     ),
     FREQUENCY,
-    _optional("beta", "number", "b effect effect_size estimate slope log_or log_odds beta_hat"),
+    _optional(
+        "beta",
+        "number",
+        "b effect effect_size estimate slope log_or log_odds beta_hat ln_or log_odds_ratio log_hr "
+        "ln_hr log_hazard_ratio",
+    ),
     _optional(
         "se", "number", "standard_error stderr std_err std_error sebeta se_beta beta_se slope_se"
     ),
@@ -191,7 +233,8 @@ SUMSTATS_ROLES = (
     _optional(
         "neg_log10_pvalue",
         "any",
-        "neg_log10_p neg_log_10_p_value mlogp mlog10p log10p minus_log10_pval minus_log10_p",
+        "neg_log10_p neg_log_10_p_value mlogp mlog10p log10p minus_log10_pval minus_log10_p "
+        "log10_pval log10_pvalue",
     ),
     _optional("n", "number", "sample_size n_total n_samples"),
     _optional("odds_ratio", "number", "or"),

@@ -1,61 +1,65 @@
 """GWAS-VCF: summary statistics for the ALT allele, with a trait in each sample column."""
 
-import re
 from collections.abc import Collection
-from itertools import takewhile
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from genestats.core.checks import Array, counted
 from genestats.core.errors import FileFormatError
-from genestats.genetics.genotypes.read import Region
-from genestats.genetics.sumstats import streaming
+from genestats.core.findings import Finding, Findings, notice
+from genestats.genetics.regions import Region
+from genestats.genetics.vcf.file import VcfFile
+from genestats.genetics.vcf.records import Records
 from genestats.io import Table
-from genestats.io.text import open_text
 
-_FIXED = {0: "chrom", 1: "position_bp", 2: "variant_id", 3: "other_allele", 4: "effect_allele"}
+# Version 1.0 of the format has the sample size in SS, and 1.2 in NS.
 _FIELDS = {
-    "ES": "beta",
-    "SE": "se",
-    "LP": "neg_log10_pvalue",
-    "AF": "effect_allele_frequency",
-    "SS": "n",
+    "beta": ["ES"],
+    "se": ["SE"],
+    "neg_log10_pvalue": ["LP"],
+    "effect_allele_frequency": ["AF"],
+    "n": ["SS", "NS"],
 }
-_FORMAT = 8
+_SITE = {"chrom": "chrom", "position_bp": "position_bp"}
+_SITE |= {"other_allele": "ref", "effect_allele": "alt"}
 
 
-def vcf_header(path: Path) -> str:
-    """Return the ``##`` lines of a VCF, and nothing for another file."""
-    with open_text(path) as handle:
-        if handle.read(16) != "##fileformat=VCF":
-            return ""
-        return "\n" + "".join(takewhile(lambda line: line[:2] in ("##", "v4"), handle))
+def read_gwas_vcf(file: VcfFile, span: Region | None, ids: Collection[str] | None) -> Table:
+    """Return a row for each variant and trait, under the standard names."""
+    findings: list[Finding] = []
+    parts, n_multiallelic = [], 0
+    for records in file.blocks(span, findings):
+        if not (whole := records.has("ES")).all():
+            raise FileFormatError(
+                f"{file.path.name} is not a whole GWAS-VCF: a record of chromosome "
+                f"{records.sites['chrom'][whole.argmin()]} lacks the field ES."
+            )
+        names, keep = _ids(records), records.is_biallelic()
+        n_multiallelic += int((~keep).sum())
+        if ids is not None:
+            keep &= np.array([any(n in ids for n in name.split(",")) for name in names], bool)
+        parts.append(_rows(records.take(keep), names[keep], file.samples))
+    if n_multiallelic:
+        left_out = f"left out {counted(n_multiallelic, 'variant')} without exactly one ALT allele."
+        message = f"{file.path.name}: {left_out} Split them to keep them."
+        findings.append(notice("multiallelic", message, "dropped", n=n_multiallelic))
+    empty = pd.DataFrame(columns=["trait", "variant_id", *_SITE, *_FIELDS], dtype=object)
+    frame = pd.concat(parts, ignore_index=True) if parts else empty
+    return Table(frame=frame, source=file.path.name, findings=Findings(findings))
 
 
-def vcf_build(header: str) -> str | None:
-    """Return the genome build that a VCF's contigs declare."""
-    match = re.search(r"assembly=[^,>]*?(GRCh\d+|hg\d+)[\"']?[,>]", header, re.IGNORECASE)
-    return match[1] if match else None
+def _ids(records: Records) -> Array:
+    """Return the rsids: from INFO, as in version 1.2, or else from ID."""
+    listed, own = records.info("RSID"), records.sites["id"].to_numpy(object)
+    names = np.where((listed == "") | (listed == "."), own, listed)
+    return np.array([name.replace(";rs", ",rs") for name in names], object)
 
 
-def read_gwas_vcf(path: Path, span: Region | None, ids: Collection[str] | None) -> Table:
-    """Return a row for each trait and variant, as text under the standard names."""
-    wanted = streaming.among(ids, [2]) if ids is not None else lambda _: True
-    wanted = wanted if span is None else streaming.in_region(span, 0, 1)
-    rows = []
-    with open_text(path) as handle:
-        stream = streaming.LineStream(handle, path.name)
-        traits = stream.names[_FORMAT + 1 :]
-        for line in stream.select(wanted, 2):
-            cells = line.rstrip("\n").split("\t")
-            if not traits or len(cells) != len(stream.names) or "ES" not in cells[_FORMAT]:
-                raise FileFormatError(
-                    f"{path.name} is not a whole GWAS-VCF: the line of {cells[0][:20]!r} lacks "
-                    "the field ES for some trait."
-                )
-            fixed = [cells[at] for at in _FIXED]
-            for trait, cell in zip(traits, cells[_FORMAT + 1 :], strict=True):
-                values = dict(zip(cells[_FORMAT].split(":"), cell.split(":"), strict=False))
-                rows.append([trait, *fixed, *(values.get(key, "") for key in _FIELDS)])
-    columns = ["trait", *_FIXED.values(), *_FIELDS.values()]
-    return Table(frame=pd.DataFrame(rows, columns=columns, dtype=object), source=path.name)
+def _rows(records: Records, names: Array, traits: list[str]) -> pd.DataFrame:
+    columns = {"trait": np.tile(np.array(traits, object), len(records))}
+    columns["variant_id"] = names.repeat(len(traits))
+    columns |= {n: records.sites[c].to_numpy().repeat(len(traits)) for n, c in _SITE.items()}
+    for name, keys in _FIELDS.items():
+        columns[name] = np.fmax.reduce([records.numbers(key).ravel() for key in keys])
+    return pd.DataFrame(columns)

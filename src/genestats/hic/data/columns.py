@@ -1,25 +1,19 @@
 """The columns of bin, contact, region and pixel tables, with or without a header."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from genestats.core.checks import counted
 from genestats.core.errors import FileFormatError, InputError
-from genestats.core.findings import notice
 from genestats.genetics.chromosomes import CHROM
 from genestats.hic.data.replicates import has_replicate_mark, names_two_arms
 from genestats.io import Role, Table, read_table
+from genestats.io.cells import has_header
 from genestats.io.numbers import standard_form
 from genestats.io.roles import optional_role
-from genestats.io.text import is_zip, open_text
-
-_NUMBER = re.compile(r"\d[\d., \u00a0\u202f]*(e\+?\d+)?", re.IGNORECASE)
+from genestats.io.table import renamed
 
 
 def like_counts(values: pd.Series) -> bool:
@@ -88,51 +82,30 @@ CONTACT_ROLES = (
 )
 
 
+_KNOWN_NAMES = [
+    n
+    for r in (*BIN_ROLES, *ANCHOR_ROLES)
+    for n in (r.name, *r.synonyms)
+    if "chr" not in n and len(n) > 2
+]
+
+
 def read_columns(source: Any, *layouts: Sequence[str]) -> Table:
     """Read a table. One without a header takes the names of the widest layout that it can fill."""
     if isinstance(source, Table | pd.DataFrame):
         return read_table(source)
     if not hasattr(source, "__fspath__") and not isinstance(source, str):
         raise InputError(f"Give a path or a DataFrame, not a {type(source).__name__}.")
-    if _has_header(source):
-        return read_table(source)
-    table = read_table(source, header=False)
+    if has_header(source, _KNOWN_NAMES):
+        return read_table(source, counts=True)
+    table = read_table(source, header=False, counts=True)
     width = table.frame.shape[1]
     names = max((names for names in layouts if len(names) <= width), key=len, default=None)
     if names is None:
         raise FileFormatError(
             f"{table.source} has no header and {width} columns; it needs {', '.join(layouts[0])}."
         )
-    renamed = dict(zip(table.frame.columns, names, strict=False))
-    titles = int(table.frame.iloc[:, 1:].notna().any(axis=1).argmax())
-    written, findings = table._written, table.findings
-    if titles:
-        message = f"{table.source}: skipped {counted(titles, 'title row')}."
-        findings += [notice("rows_outside_table", message, "dropped")]
-    return replace(
-        table,
-        frame=table.frame[titles:].reset_index(drop=True).rename(columns=renamed),
-        findings=findings,
-        _written=written and (lambda name: written(name)[titles:]),
-        _original_names={new: old for old, new in renamed.items()},
-    )
-
-
-def _has_header(path: Any) -> bool:
-    """Say whether a line of names precedes the first that has numbers where BED or BEDPE do."""
-    if is_zip(path):
-        return True
-    with open_text(path) as handle:
-        lines = [line.strip().replace('"', "") for line in islice(handle, 50)]
-    widest = 0
-    for line in lines:
-        mark = next((mark for mark in "\t;,|" if mark in line), None)
-        cells = [cell.strip() for cell in line.split(mark)]
-        numbers, filled = [bool(_NUMBER.fullmatch(cell)) for cell in cells], sum(map(bool, cells))
-        if numbers[1:3] == [True, True] or sum(numbers[1:3] + numbers[4:6]) == 3:
-            return widest >= max(filled - 1, 3)
-        widest = max(widest, 0 if line.startswith(("track ", "browser ")) else filled)
-    return True
+    return renamed(table, names)
 
 
 def bin_labels(cells: Any) -> pd.Index:

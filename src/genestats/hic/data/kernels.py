@@ -7,15 +7,6 @@ from genestats.core.jit import jit
 
 
 @jit
-def join_planes(planes: Array, out: Array) -> None:
-    """Rebuild integers from their three low bytes; `planes` is chunks by bytes by items."""
-    for chunk in range(planes.shape[0]):
-        low, middle, high, values = planes[chunk, 0], planes[chunk, 1], planes[chunk, 2], out[chunk]
-        for k in range(planes.shape[2]):
-            values[k] = np.int32(low[k]) | np.int32(middle[k]) << 8 | np.int32(high[k]) << 16
-
-
-@jit
 def is_upper_triangle(first: int, indptr: Array, columns: Array, n_bins: int) -> bool:
     """Say whether each row's columns rise, from the diagonal at the least, within the map."""
     for row in range(len(indptr) - 1):

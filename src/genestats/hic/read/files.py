@@ -19,7 +19,6 @@ from genestats.hic.data import kernels
 from genestats.hic.data.contacts import StoredWeights
 from genestats.hic.data.pixels import Block, Pixels, block_edges
 from genestats.hic.data.regions import chromosomes
-from genestats.hic.read.hdf5 import read_column
 
 HDF5_MAGIC, JUICER_MAGIC = b"\x89HDF", b"HIC\0"
 _JUICER_BLOCK_ROWS = 1024
@@ -108,8 +107,8 @@ def _cooler_block(
         block = Block.of(
             edges[k],
             own - own[0],
-            read_column(pixels["bin2_id"], *span, np.int32),
-            read_column(pixels["count"], *span, np.float32),
+            pixels["bin2_id"][slice(*span)],
+            pixels["count"][slice(*span)],
         )
         if square is None:
             return block

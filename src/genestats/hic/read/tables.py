@@ -1,7 +1,7 @@
 """Bin tables, and contact tables in long or wide layout."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -105,7 +105,23 @@ def bind_contacts(source: Any, columns: Mapping[str, str]) -> Table:
         raise InputError(f"{table.source} has no contacts.")
     wide = "count" not in columns and len(_numbered_columns(table.frame)) > 1
     roles = [role for role in CONTACT_ROLES if not (wide and role.name == "count")]
-    return table.bind(*roles, columns=columns)
+    return _zero_based(table.bind(*roles, columns=columns))
+
+
+def _zero_based(table: Table) -> Table:
+    """Convert anchors such as 1-1000 and 1001-2000, which are 1-based and closed."""
+    frame = table.frame
+    if not set(BEDPE) <= set(frame):
+        return table
+    starts = frame[["start1", "start2"]].to_numpy()
+    width = (frame[["end1", "end2"]].to_numpy() - starts).max() + 1
+    if width < 10 or (starts % width != 1).any():
+        return table
+    message = f"{table.source} has 1-based, closed bins; made them 0-based and half-open."
+    frame = frame.assign(start1=frame["start1"] - 1, start2=frame["start2"] - 1)
+    return replace(
+        table, frame=frame, findings=table.findings + [notice("one_based", message, "converted")]
+    )
 
 
 def _numeric_columns(frame: pd.DataFrame) -> list[str]:
@@ -170,7 +186,7 @@ def read_maps(table: Table, bins: pd.DataFrame, name: str) -> TableMaps:
         raise InputError(
             f"{table.source}, data row {outside.argmax() + 1}: the pixel "
             f"{' '.join(map(str, row))} is not on the bins of the bin table "
-            f"({counted(int(outside.sum()), 'row')} in all). Give the bins that go with it."
+            f"({counted(int(outside.sum()), 'row')} in all). {_remedy(table, bins)}"
         )
     counts, conditions, noted = _by_replicate(table, name)
     maps, unlisted = {}, [np.zeros(0, np.int64)]
@@ -195,6 +211,17 @@ def read_maps(table: Table, bins: pd.DataFrame, name: str) -> TableMaps:
         )
         noted.append(notice("unlisted_pixels", message, "masked", n=len(absent)))
     return TableMaps(maps, conditions, absent, findings + noted)
+
+
+def _remedy(table: Table, bins: pd.DataFrame) -> str:
+    ids = table.frame.filter(["bin1", "bin2"]).apply(pd.to_numeric, errors="coerce").to_numpy()
+    known = pd.to_numeric(bins.get("bin_id", pd.Series(dtype=object)), errors="coerce")
+    if ids.size and known.min() == 0 and ids.min() >= 1 and ids.max() == known.max() + 1:
+        return (
+            "The pixels seem to number the bins from 1, and the bins count from 0: give the bin "
+            "table a fourth column with its ids."
+        )
+    return "Give the bins that go with it."
 
 
 def _by_replicate(

@@ -104,9 +104,17 @@ class Model:
 
 
 def make_models(
-    cross: Cross, error_rate: float, map_function: str, step_cm: float | None = None
+    cross: Cross,
+    error_rate: float,
+    map_function: str,
+    step_cm: float | None = None,
+    *,
+    lazy: bool = True,
 ) -> tuple[dict[str, Model], pd.DataFrame]:
-    """Return each chromosome's model, and the table of all their positions."""
+    """Return each chromosome's model, and the table of all their positions.
+
+    The probabilities of all chromosomes must fit in memory, or if `lazy` those of each.
+    """
     if not isinstance(cross, Cross):
         raise InputError(
             f"cross must be a Cross, from read_cross or make_cross, not a {type(cross).__name__}."
@@ -117,6 +125,8 @@ def make_models(
     map_function = map_function_name(map_function)
     if cross.switch_rate is not None and map_function != "haldane":
         raise InputError("The design 'general' has its own switch_rate, and takes no map_function.")
+    if step_cm is not None:
+        _check_grid(cross, float(as_positive(step_cm, "step_cm", ndim=0)), lazy)
     positions = _positions(cross.markers, step_cm)
     calls, founders = cross.genotypes.to_numpy().T, cross.founders.to_numpy().T
     is_male, info = cross.is_male.to_numpy(), cross.cross_info.to_numpy()
@@ -195,6 +205,17 @@ def _smooth(models: Sequence[Model], outputs: Sequence[Array]) -> Array:
     return logliks.sum(axis=0)
 
 
+def _check_grid(cross: Cross, step_cm: float, lazy: bool) -> None:
+    """Refuse a grid whose probabilities cannot fit, before naming its points."""
+    spans = cross.markers.groupby("chrom", observed=True)["position_cm"].agg(np.ptp)
+    points, k = (spans / step_cm).clip(upper=1e12), len(cross.founders)
+    check_size(int(points.max()), _MAX_GRID, "grid points on a chromosome", "use a larger step_cm")
+    states = k if get_design(cross.design).inbred or cross.design == "bc" else k * (k + 1) // 2
+    size = int(points.max() if lazy else points.sum()) * states * len(cross.ids)
+    remedy = "use a larger step_cm" + ", or pass lazy=True" * (not lazy)
+    check_size(size, MAX_VALUES, "probabilities", remedy)
+
+
 def _positions(markers: pd.DataFrame, step_cm: float | None) -> pd.DataFrame:
     """Add a grid that starts at each chromosome's first marker and keeps clear of the others."""
     positions = markers[["chrom", "position_cm"]].assign(is_marker=True)
@@ -204,7 +225,6 @@ def _positions(markers: pd.DataFrame, step_cm: float | None) -> pd.DataFrame:
     for chrom, rows in chromosome_rows(markers).items():
         typed = positions["position_cm"].to_numpy()[rows]
         steps = int(min((typed[-1] - typed[0]) / step + 1e-10, 1e18))
-        check_size(steps, _MAX_GRID, "grid points on a chromosome", "use a larger step_cm")
         grid = typed[0] + step * np.arange(1, steps + 1)
         after = np.searchsorted(typed, grid).clip(max=len(typed) - 1)
         gap = np.minimum(grid - typed[after - 1], np.abs(typed[after] - grid))

@@ -174,7 +174,7 @@ def founder_probs(
     >>> probs["1"].shape, probs.founder_shares("1").shape
     ((10, 36, 20), (10, 8, 20))
     """
-    models, positions = make_models(cross, error_rate, map_function, step_cm)
+    models, positions = make_models(cross, error_rate, map_function, step_cm, lazy=lazy)
     first = next(iter(models.values()))
     stored: list[Any] = [None] * len(models) if lazy else posteriors(list(models.values()))
     return Probabilities(

@@ -14,18 +14,20 @@ import yaml
 
 from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
-from genestats.core.checks import check_size, check_unique, listing
+from genestats.core.checks import check_size, check_unique, counted, listing
 from genestats.core.errors import FileFormatError
-from genestats.core.findings import Finding, Findings
+from genestats.core.findings import Finding, Findings, notice
 from genestats.io import Table
+from genestats.io.numbers import MISSING
 from genestats.io.text import decode, existing_file, is_zip, open_bytes
 from genestats.qtl.data import Cross
 from genestats.qtl.hmm.designs import get_design
 from genestats.qtl.read.build import make_cross
-from genestats.qtl.read.tables import named_like_id, parse_cells, typed
+from genestats.qtl.read.tables import parse_cells, typed
 
 _CODES = {"0": "missing", "1": "AA", "2": "AB", "3": "BB", "4": "not BB", "5": "not AA"}
-_TWO_HOMOZYGOTES = {"0": "missing", "1": "AA", "2": "BB"}
+_DEFAULT_NUMBERS = {"A": "1", "H": "2", "B": "3", "D": "4", "C": "5"}
+_DEFAULT_SEXES = {"0": "female", "1": "male"}
 _LABEL_COLUMNS = ("id", "ind", "marker")
 _SUFFIXES = (".yaml", ".yml", ".json")
 _MAX_MEMBER_BYTES = 4 << 30
@@ -62,16 +64,11 @@ def read_cross(path: PathLike, *, map_unit: str | None = None) -> Cross:
     files = _Files(*(_open_archive(path) if is_zip(path) else _open_folder(path)))
     design = files.text("crosstype", required=True)
     plan = get_design(design)
-    meanings = _TWO_HOMOZYGOTES if design in ("riself", "risib", "dh") else _CODES
-    codes = {}
-    for written, number in (files.mapping("genotypes") or {n: n for n in meanings}).items():
-        if number.removesuffix(".0") not in meanings:
-            raise files.fault(f"genotypes gives '{written}' the number {number}", "use 1 to 3")
-        codes[written] = meanings[number.removesuffix(".0")]
+    genotypes, founders = files.table("geno", required=True), files.table("founder_geno")
+    codes = _genotype_codes(files, design, [genotypes] + [founders] * (founders is not None))
     covariates = files.table("covar")
-    founders = files.table("founder_geno")
     cross = make_cross(
-        files.table("geno", required=True),
+        genotypes,
         _genetic_map(files),
         design=design,
         founders=founders,
@@ -99,7 +96,8 @@ class _Files:
     def __init__(self, name: str, read: Reader) -> None:
         self.findings: list[Finding] = []
         self._name, self._read = name, read
-        text = decode(read(name), name)[0]
+        self._labels: set[str] = set()
+        text = decode(read(name), name)
         try:
             if text.lstrip().startswith("{"):
                 entries = json.loads(text, parse_int=str, parse_float=str)
@@ -162,12 +160,46 @@ class _Files:
         data = self._read(posixpath.join(posixpath.dirname(self._name), name.replace("\\", "/")))
         cells, findings = parse_cells(data, name, missing=missing, comment=comment)
         self.findings += findings
+        # The first column holds the labels, unless a spreadsheet has plainly moved them.
         named = [c for c in cells if c.lower() in _LABEL_COLUMNS and cells[c].is_unique]
-        first = cells.columns[0]
-        first = named[0] if named and not named_like_id(first) else first
+        first = max(
+            [cells.columns[0], *named],
+            key=lambda c: (cells[c].is_unique, cells[c].isin(self._labels).sum()),
+        )
         labels = check_unique(cells[first], f"{name}: the labels in column '{first}'")
         frame = cells.drop(columns=first).set_axis(labels)
+        self._labels = self._labels or {*labels, *frame.columns}  # those of the genotypes
         return (frame.T if transposed else frame).rename_axis(index="id", columns=None)
+
+
+def _genotype_codes(files: _Files, design: str, tables: list[pd.DataFrame]) -> dict[str, str]:
+    """Return the meaning of every call. As in R/qtl2, one that has no number is missing."""
+    counts = pd.concat(pd.Series(t.to_numpy().ravel()).value_counts() for t in tables)
+    counts = counts.groupby(level=0).sum()
+    given = files.mapping("genotypes") or {n: n for n in _CODES} | _DEFAULT_NUMBERS
+    numbers = {written: number.removesuffix(".0") for written, number in given.items()}
+    for written, number in numbers.items():
+        if number not in _CODES:
+            raise files.fault(f"genotypes gives '{written}' the number {number}", "use 1 to 3")
+    meanings = _CODES
+    if design in ("riself", "risib", "dh"):
+        # Lines have two genotypes, 1 and 2. If they are numbered like an F2, the second is 3.
+        totals = counts.groupby(counts.index.map(numbers)).sum()
+        second = "3" if totals.get("3", 0) > totals.get("2", 0) else "2"
+        meanings = {"0": "missing", "1": "AA", second: "BB"}
+    codes = {code: meanings[number] for code, number in numbers.items() if number in meanings}
+    called = counts[~counts.index.str.lower().isin(MISSING)]
+    unlisted = called[~called.index.isin(list(codes))]
+    if 0 < unlisted.sum() < called.sum() / 5:  # with more, make_cross names them in an error
+        message = (
+            f"Took {counted(unlisted.sum(), 'call')} of {listing(unlisted.index)} as missing: the "
+            f"control file gives them no genotype of the design '{design}'."
+        )
+        files.findings.append(
+            notice("unlisted_codes", message, "masked", doubtful=True, n=unlisted.sum())
+        )
+        codes |= dict.fromkeys(unlisted.index, "missing")
+    return codes
 
 
 def _genetic_map(files: _Files) -> Table:
@@ -203,6 +235,8 @@ def _recoded(files: _Files, key: str, covariates: pd.DataFrame | None) -> pd.Dat
             raise files.fault(f"{key} names no file, and no column of covar", "give it either")
         cells = covariates[names]
     codes = {name: value for name, value in entry.items() if name not in ("file", "covar")}
+    if key == "sex" and not codes and not cells.isin(["2"]).any(axis=None):
+        codes = _DEFAULT_SEXES
     return cells.map(lambda cell: codes.get(cell, cell))
 
 

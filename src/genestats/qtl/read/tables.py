@@ -6,17 +6,20 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from genestats.core.alignment import is_unlabelled, text_labels
 from genestats.core.checks import Array, check_unique, counted, listing
 from genestats.core.errors import ColumnError, FileFormatError, InputError
 from genestats.core.findings import Finding, notice
-from genestats.io import layout, read_arrays
+from genestats.io import read_arrays, read_table
+from genestats.io.cells import is_parquet, table_in_text
+from genestats.io.columns import as_objects
 from genestats.io.numbers import MISSING, find_decimal, parse_numbers
 from genestats.io.roles import name_key, name_words
 from genestats.io.text import decode, open_bytes
-from genestats.io.workbook import read_sheet
-from genestats.io.write import unguard
+from genestats.io.workbook import workbook_as_csv
 
 _ID_WORDS = {"id", "ids", "iid", "ind", "individual", "sample", "line", "strain", "mouse", "name"}
 
@@ -28,26 +31,24 @@ def parse_cells(
 
     The frame's ``attrs`` name its source and its separator.
     """
-    separator = ","
     if data.startswith(b"PK\x03\x04"):
-        rows = read_sheet(data, source, None)
+        table = table_in_text(workbook_as_csv(data, source, None), str(source), separator=",")
     else:
-        text = decode(data, source)[0]
+        text = decode(data, source)
         if comment:
             opening = f"{comment} " if comment == "#" else comment  # "#id" is a header
             text = re.sub(
                 rf"\A(?:{re.escape(opening)}.*\n)+", lambda m: "\n" * m[0].count("\n"), text
             )
-        separator = layout.find_separator(text)
-        rows = layout.split_file(text, separator, source)
-        rows = [row for row in rows if row] if len(rows) > 1 and not rows[0] else rows
-    names, body, findings = layout.tidy_rows(rows, str(source), header=True)
-    if not body:
+        table = table_in_text(text, str(source))
+    cells = table.read()
+    if not len(cells.table):
         raise FileFormatError(f"{source} has a header but no rows.")
-    codes, distinct = pd.factorize(np.array(body, object).ravel())
-    distinct = np.array(["" if cell in missing else unguard(cell) for cell in distinct], object)
-    cells = distinct[codes].reshape(len(body), len(names))
-    frame = pd.DataFrame(cells, columns=[unguard(name) for name in names], dtype=object)
+    flat = pa.chunked_array([chunk for column in cells.table.columns for chunk in column.chunks])
+    absent = pc.is_in(flat, pa.array(list(missing), pa.string()))
+    values = as_objects(pc.if_else(absent, "", flat)).reshape(-1, len(cells.table)).T
+    frame = pd.DataFrame(values, columns=cells.table.column_names, dtype=object)
+    separator, findings = cells.separator, list(cells.findings)
     frame.attrs = {"source": str(source), "separator": separator}
     return frame, findings
 
@@ -58,6 +59,8 @@ def load(source: Any, findings: list[Finding]) -> Any:
         return source
     if str(source).lower().endswith(".npz"):
         return read_arrays(source)
+    if is_parquet(source):
+        return read_table(source).frame
     with open_bytes(source) as handle:
         frame, noticed = parse_cells(handle.read(), source)
     findings += noticed

@@ -15,8 +15,9 @@ from genestats.core.errors import ColumnError, FileFormatError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.genetics.symbols import find_date_symbols, restore_date_symbols
 from genestats.io import Role, Table, read_table
+from genestats.io.cells import is_parquet
 from genestats.io.roles import name_key
-from genestats.io.text import open_text, read_text
+from genestats.io.text import first_lines, is_zip, read_text
 from genestats.ranking.data import ONLY_RANKER, Predictions
 from genestats.ranking.read.relevance import GENE_NAMES, SCREEN
 
@@ -83,8 +84,9 @@ def split_genes(text: str) -> list[str]:
 
 
 def _is_json(path: PathLike) -> bool:
-    with open_text(path) as handle:
-        return _NOT_JSON.sub("", handle.read(4096)).lstrip().startswith(("{", "["))
+    if is_zip(path) or is_parquet(path):
+        return False
+    return _NOT_JSON.sub("", first_lines(path)[:4096]).lstrip().startswith(("{", "["))
 
 
 def _from_table(table: Table, chosen: dict[str, str]) -> tuple[list[Any], Findings]:

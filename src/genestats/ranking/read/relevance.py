@@ -13,8 +13,9 @@ from genestats.core.checks import check_choice, counted, listing
 from genestats.core.errors import ColumnError, FileFormatError, InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.genetics.symbols import restore_date_symbols
+from genestats.io import read_table
 from genestats.io.roles import Role, binds, find_column
-from genestats.io.table import Table, read_table, require_rows
+from genestats.io.table import Table, require_rows
 from genestats.ranking.data import Relevance
 from genestats.ranking.scoring.relevance import ENDS, relevance_from_scores
 from genestats.ranking.scoring.screen import clean

@@ -76,7 +76,7 @@ def read_counts(
     for_library: dict[str, str] = {
         r: chosen.pop(r) for r in ("gene", "pool") if library is not None and r in chosen
     }
-    table = _bind(read_table(source), chosen, needs_gene=library is None)
+    table = _bind(read_table(source, counts=True), chosen, needs_gene=library is None)
     counts, findings = _sample_columns(table)
     labels = table.frame[table.frame.columns.intersection(["guide", "gene", "pool"])]
     if library is not None:

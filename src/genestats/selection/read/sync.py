@@ -21,6 +21,7 @@ from genestats.selection.data.times import as_generations
 
 _BASES = np.array(list("ATCG"), object)
 _MASKED = ".:.:.:.:.:."
+_EMPTY_POOL = re.compile(r"\s-(?=\s|$)")
 _POOL = r"\d{1,9}(?::\d{1,9}){5}"
 _THIRD_ALLELE_SHARE = 0.05
 _AS_SPACES = str.maketrans(',;"', "   ")
@@ -106,6 +107,8 @@ def _records(path: Path, n_pools: int, size: int) -> Iterator[tuple[pd.DataFrame
             rows = []
             for number, line in batch:
                 line = line.translate(_AS_SPACES).replace(_MASKED, "0:0:0:0:0:0").strip()
+                if "-" in line:  # PoPoolation2's pool without reads
+                    line = _EMPTY_POOL.sub(" 0:0:0:0:0:0", line)
                 if match := record.fullmatch(line):
                     rows.append(match.groups())
                     started = True

@@ -1,8 +1,6 @@
 """Tables of allele counts."""
 
-import tempfile
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,14 +11,14 @@ from genestats.core.atomic import PathLike
 from genestats.core.checks import Array, check_choice, check_integer, check_size, counted, listing
 from genestats.core.errors import ColumnError, InputError
 from genestats.core.findings import Finding, Findings, notice
-from genestats.io import Table, layout, read_table
+from genestats.io import Table, read_table
+from genestats.io.cells import is_parquet, open_table
+from genestats.io.read import typed_table
 from genestats.io.roles import binds
-from genestats.io.text import open_bytes, open_text
 from genestats.selection.data.series import Miscalls, TimeSeries
 from genestats.selection.read.dates import generations_of
 from genestats.selection.read.layouts import COUNT_ROLES, unpack
 
-_PIECE_BYTES = 1 << 24
 _MAX_CELLS = 1_000_000_000
 
 
@@ -132,30 +130,13 @@ class _Numbering:
 
 
 def _pieces(source: PathLike | pd.DataFrame | Table) -> Iterator[tuple[int, Table]]:
-    """Yield the table in pieces, each with the number of lines before it."""
-    if not isinstance(source, pd.DataFrame | Table):
-        with open_bytes(source) as raw:
-            large = raw.read(4) != b"PK\x03\x04" and len(raw.read(_PIECE_BYTES)) == _PIECE_BYTES
-        if large:
-            yield from _file_pieces(Path(source))
-            return
-    yield 0, read_table(source)
-
-
-def _file_pieces(path: Path) -> Iterator[tuple[int, Table]]:
-    """Pass each piece through a scratch file, so that `read_table` treats it as any table."""
-    with open_text(path) as handle, tempfile.TemporaryDirectory() as folder:
-        scratch, before, header = Path(folder, path.name), 0, ""
-        while lines := handle.readlines(_PIECE_BYTES):
-            scratch.write_text(header + "".join(lines), encoding="utf-8")
-            table = read_table(scratch)
-            if not before:
-                start = "".join(lines[:200])
-                rows = layout.split_rows(start, layout.find_separator(start))
-                header = lines[layout.find_header(list(rows))]
-            if not (before and table.frame.empty):
-                yield before, table
-            before += len(lines)
+    """Yield the table in pieces, each with the number of lines before it if it is not the first."""
+    if isinstance(source, pd.DataFrame | Table) or is_parquet(source):
+        yield 0, read_table(source)
+        return
+    for number, cells in enumerate(open_table(source).stream()):
+        if len(cells.table) or not number:
+            yield cells.above if number else 0, typed_table(cells, counts=True)
 
 
 def _assemble(

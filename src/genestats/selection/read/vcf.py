@@ -14,7 +14,8 @@ from genestats.core.atomic import PathLike
 from genestats.core.checks import Array, check_choice, check_integer, counted, listing
 from genestats.core.errors import FileFormatError, InputError
 from genestats.core.findings import Finding, Findings, notice
-from genestats.genetics.genotypes.read import open_vcf
+from genestats.genetics.vcf.file import VcfFile, open_vcf
+from genestats.genetics.vcf.records import Records
 from genestats.io import Role, Table, read_table
 from genestats.io.roles import binds
 from genestats.io.text import existing_file
@@ -59,7 +60,7 @@ def stream_vcf(
     """Yield the ALT counts of a local VCF or BCF in chunks, for `scan`.
 
     Samples of one generation are added together. The AA field becomes ``outgroup_allele``. Sites
-    without exactly one ALT allele are left out. It needs the ``genotypes`` extra.
+    without exactly one ALT allele are left out. A BCF needs the ``genotypes`` extra.
 
     Parameters
     ----------
@@ -71,7 +72,7 @@ def stream_vcf(
     calls
         "genotypes" counts every called chromosome. "pseudo_haploid" counts 0/0 and 1/1 as one.
         "auto" does that for samples with no heterozygote in the first 2,000 sites, if one of them
-        should have had 12. "reads" takes the AD field, and suits pools.
+        should have had 12. "reads" suits pools: it takes AD, VarScan's RD and AD, or RO and AO.
     years_per_generation
         For dates in years.
     columns
@@ -97,7 +98,7 @@ def stream_vcf(
 
     def chunks() -> Iterator[TimeSeries]:
         nonlocal findings
-        sites = _sites(reader, path, dated["column"].to_numpy(), calls == "reads", tally)
+        sites = _sites(reader, dated["column"].to_numpy(), calls == "reads", tally)
         first = list(islice(sites, _PROBE_SITES))
         single = np.full(len(dated), calls == "pseudo_haploid")
         if calls == "auto" and first:
@@ -176,40 +177,49 @@ def _dated_samples(
     return dated.assign(generation=generations), table.findings + findings
 
 
-def _sites(
-    reader: Any, path: Path, columns: Array, reads: bool, tally: Counter[str]
-) -> Iterator[_Site]:
+def _sites(file: VcfFile, columns: Array, reads: bool, tally: Counter[str]) -> Iterator[_Site]:
     place, used = None, set[str]()
-    try:
-        for record in reader:
-            tally["read"] += 1
-            if len(record.ALT) != 1:
-                tally["multiallelic"] += 1
-                continue
-            if ("AD" if reads else "GT") not in record.FORMAT:
-                raise ValueError(f"it has no {'AD' if reads else 'GT'} field; choose other calls")
-            if reads:
-                depths = np.maximum(record.format("AD")[columns], 0)
-                counts, totals = depths[:, 1:2].sum(axis=1), depths[:, :2].sum(axis=1)
-            else:
-                alleles = record.genotype.array()[columns, :-1]  # under 0: missing, or padding
-                counts, totals = (alleles == 1).sum(axis=1), (alleles >= 0).sum(axis=1)
-            if place != (record.CHROM, record.POS):
-                place, used = (record.CHROM, record.POS), set()
-            name = record.ID or f"{record.CHROM}:{record.POS}:{record.REF}:{record.ALT[0]}"
+    for block in file.blocks():
+        records = block.take(block.is_biallelic())
+        tally["multiallelic"] += len(block) - len(records)
+        counts, totals = (values[:, columns] for values in (_reads if reads else _calls)(records))
+        ancestral = [allele.partition("|")[0].upper() or None for allele in records.info("AA")]
+        sites = records.sites[["chrom", "position_bp", "id", "ref", "alt"]].itertuples(index=False)
+        for row, (chrom, position, name, ref, alt) in enumerate(sites):
+            if place != (chrom, position):
+                place, used = (chrom, position), set()
+            name = f"{chrom}:{position}:{ref}:{alt}" if name == "." else name
             if name in used:  # a split multiallelic site keeps one ID for all its rows
-                name = f"{name}:{record.ALT[0]}"
+                name = f"{name}:{alt}"
             used.add(name)
-            ancestral = str(record.INFO.get("AA") or "").partition("|")[0].upper() or None
-            yield _Site(
-                (name, record.CHROM, record.POS, record.ALT[0], record.REF, ancestral),
-                counts,
-                totals,
-            )
-    except Exception as error:  # cyvcf2 raises a bare Exception on a bad record
-        raise FileFormatError(f"Cannot read {path} near site {tally['read']:,}: {error}.") from None
-    finally:
-        reader.close()
+            yield _Site((name, chrom, position, alt, ref, ancestral[row]), counts[row], totals[row])
+
+
+def _calls(records: Records) -> tuple[Array, Array]:
+    _require(records, records.has("GT"), "has no GT field; choose other calls")
+    calls = records.calls()
+    return calls.alt.astype(np.int64), calls.called.astype(np.int64)
+
+
+def _reads(records: Records) -> tuple[Array, Array]:
+    """Return the ALT reads, and those of both alleles."""
+    _require(records, records.has("AD") | records.has("AO"), "has no AD field; choose other calls")
+    ref, alt = np.moveaxis(records.numbers("AD", 2), 2, 0)
+    alone = np.isnan(alt) & ~np.isnan(records.numbers("RD")[..., 0])
+    ref, alt = np.where(alone, records.numbers("RD")[..., 0], ref), np.where(alone, ref, alt)
+    ref = np.where(np.isnan(alt), np.fmax(ref, records.numbers("RO")[..., 0]), ref)
+    alt = np.where(np.isnan(alt), records.numbers("AO")[..., 0], alt)
+    one_sided = np.isnan(alt).all(axis=1) & (ref > 0).any(axis=1)
+    _require(records, ~one_sided, "has one number in AD, and no RD to say whose reads they are")
+    ref, alt = (np.nan_to_num(values).clip(0, 2**30).astype(np.int64) for values in (ref, alt))
+    return alt, ref + alt
+
+
+def _require(records: Records, sound: Array, problem: str) -> None:
+    if not sound.all():
+        site = records.sites.iloc[sound.argmin()]
+        where = f"{site['chrom']}:{site['position_bp']}"
+        raise FileFormatError(f"Cannot read {records.source}: the site {where} {problem}.")
 
 
 def _find_pseudo_haploid(sites: list[_Site], names: pd.Series) -> tuple[Array, list[Finding]]:

@@ -1,0 +1,111 @@
+"""From columns of text to typed ones: numbers where nothing is lost, and text otherwise."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from genestats.core.checks import Array
+from genestats.io.numbers import UNDERFLOW, find_decimal, parse_numbers, standard_form
+from genestats.io.roles import name_words
+
+_ID_WORDS = {"id", "ids", "iid", "fid", "barcode", "rsid"}
+_ID_CELL = r"^(0\d+|\d{16,})$"
+_GROUPED = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_FIRST_CELLS = 20
+_VOTES = 1_000
+
+
+def table_decimal(table: pa.Table, separator: str, source: str, *, counts: bool = False) -> str:
+    """Return a table's decimal mark. In `counts`, a mark that may group thousands does."""
+    named = zip(table.column_names, table.columns, strict=True)
+    columns = [cells for name, cells in named if not _named_like_id(name)]
+
+    def has_comma(cells: Any) -> bool:
+        return bool(pc.any(pc.match_substring(cells, ",")).as_py())
+
+    if separator != ";" and not any(has_comma(c) for c in columns if _starts_with_numbers(c)):
+        return "."
+    votes: list[str] = []
+    for cells in filter(_starts_with_numbers, columns):
+        marked = cells.filter(pc.match_substring_regex(cells, "[.,]"))
+        either = pc.match_substring_regex(marked, _GROUPED)
+        for kind in (either, pc.invert(either)):
+            votes += pc.unique(marked.filter(kind)[:_VOTES]).to_pylist()
+    return find_decimal(votes, separator, source, counts=counts)
+
+
+def typed_column(name: str, cells: Any, decimal: str) -> Array:
+    """Return numbers if every cell is one and nothing would be lost, and text otherwise."""
+    if _named_like_id(name) or not _starts_with_numbers(cells):
+        return as_objects(cells, pc.equal(cells, ""))
+    values, bad = parse_numbers(cells, decimal)
+    size = np.abs(values)
+    whole = values == np.rint(values)
+    if (
+        bad.any()
+        or _any_match(cells, whole, _ID_CELL)
+        or _any_match(cells, size < 1e-307, UNDERFLOW)
+    ):
+        return as_objects(cells, pc.equal(cells, ""))
+    if (whole & (size < 1e15)).all() and not pc.any(pc.match_substring(cells, decimal)).as_py():
+        return values.astype(np.int64)
+    return values
+
+
+def as_objects(cells: Any, blank: Any = None) -> Array:
+    """Return cells as Python strings, with NaN where `blank`. Repeated labels share one object."""
+    if len(cells) > _VOTES and len(pc.unique(cells[:_VOTES])) < _VOTES / 2:
+        labels = pc.unique(cells)
+        objects = labels.to_numpy(zero_copy_only=False)[pc.index_in(cells, labels).to_numpy()]
+    else:
+        objects = cells.to_numpy(zero_copy_only=False)
+    objects = np.require(objects, object, "W")
+    if blank is not None:
+        objects[blank.to_numpy(zero_copy_only=False).astype(bool, copy=False)] = np.nan
+    return objects
+
+
+def as_cells(values: pd.Series) -> Any:
+    """Return a column as Arrow text, with "" for what is missing and no ".0" on whole numbers."""
+    if is_untyped(values):
+        return _chunked(pa.array(values)).fill_null("")
+    if values.dtype.kind == "f":
+        known = values.dropna().to_numpy(float)
+        if ((known == np.rint(known)) & (np.abs(known) < 2.0**63)).all():
+            values = values.astype("Int64")
+    if pd.api.types.infer_dtype(values) != "string":
+        values = values.astype(object).map(str, na_action="ignore")
+    cells = pa.array(values.to_numpy(object), pa.string(), mask=values.isna().to_numpy())
+    return _chunked(pc.utf8_trim_whitespace(cells.fill_null("")))
+
+
+def _chunked(cells: Any) -> Any:
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
+def _named_like_id(name: str) -> bool:
+    return not _ID_WORDS.isdisjoint(name_words(name)[-1:])
+
+
+def _starts_with_numbers(cells: Any) -> bool:
+    first = set(cells[:_FIRST_CELLS].to_pylist())
+    return all(
+        cell.replace(".", "", 1).isdecimal() or standard_form(cell) or standard_form(cell, ",")
+        for cell in first
+    )
+
+
+def _any_match(cells: Any, among: Array, pattern: str) -> bool:
+    if not among.any():
+        return False
+    return bool(pc.any(pc.match_substring_regex(cells.filter(among), pattern)).as_py())
+
+
+def is_untyped(values: pd.Series) -> bool:
+    """Say whether a column is still the Arrow text of a file."""
+    return isinstance(values.dtype, pd.ArrowDtype) and pa.types.is_string(
+        values.dtype.pyarrow_dtype
+    )
