@@ -19,9 +19,8 @@ import typer
 
 import genestats as gs
 from genestats.cli import app, main
-from tests.api.commands import COMMANDS
 from tests.api.digest import digest
-from tests.api.examples import EXAMPLES, arguments_of, run
+from tests.api.examples import COMMANDS, EXAMPLES, arguments_of, run
 from tests.api.studies import Studies
 from tools import api, findings
 

@@ -14,6 +14,14 @@ POPULATION = {"population_size": 200, "ploidy": 1}
 SCREEN_ARMS = {"control": ["T0"], "treatment": ["T1_1", "T1_2", "T1_3"]}
 
 
+def call(*arguments, **options):
+    return arguments, options
+
+
+def columns(frame, **roles):
+    return {role: frame[column] for role, column in roles.items()}
+
+
 def labelled(prefix, **columns):
     frame = pd.DataFrame(columns)
     return frame.set_axis([f"{prefix}{n:03}" for n in range(len(frame))])

@@ -1,7 +1,7 @@
 """Today's library keeps what each release promised, and gives the answers that it gave.
 
 Nothing rewrites ``tests/released``. Where a correction changes a default's answer, the option that
-restores it goes into `RESTORING_OPTIONS` and into the upgrade steps.
+restores it goes into its family's `RESTORING_OPTIONS` and into the upgrade steps.
 """
 
 import json
@@ -10,12 +10,15 @@ import warnings
 import pytest
 
 from tests.api.digest import differences, digest
-from tests.api.examples import arguments_of, run
+from tests.api.examples import (
+    CHANGED_DEFAULTS,
+    RESTORING_FLAGS,
+    RESTORING_OPTIONS,
+    arguments_of,
+    run,
+)
 from tools import release
 
-RESTORING_OPTIONS = {}
-RESTORING_FLAGS = {}
-CHANGED_DEFAULTS = set()
 # Several of the answers come from searches that stop near 1e-6.
 TOLERANCE = 2e-5
 
@@ -46,8 +49,6 @@ def test_calls_give_the_released_fields_columns_and_values(name, record, studies
 
 @pytest.mark.parametrize(("name", "record"), recorded("commands"))
 def test_commands_write_the_released_columns_first(name, record, studies):
-    if name == "eqtl scan":
-        pytest.importorskip("cyvcf2")
     with warnings.catch_warnings():
         answer = release.command_answer(name, studies, *RESTORING_FLAGS.get(name, []))
     assert answer["columns"][: len(record["columns"])] == record["columns"]

@@ -10,7 +10,6 @@ from scipy import stats as distributions
 
 from genestats.core import ColumnError, FileFormatError, GenestatsError, InputError
 from genestats.genetics import SummaryStats, read_sumstats
-from genestats.genetics.sumstats import read as dialects
 from genestats.genetics.sumstats.checks import find_pvalue_mismatch, repair_pvalue_mismatch
 
 REGENIE = """CHROM GENPOS ID ALLELE0 ALLELE1 A1FREQ N TEST BETA SE CHISQ LOG10P
@@ -34,7 +33,7 @@ def read(tmp_path):
 @pytest.fixture(params=["whole", "streamed"])
 def either_way(request, monkeypatch):
     if request.param == "streamed":
-        monkeypatch.setattr(dialects, "_STREAM_FROM_BYTES", 0)
+        monkeypatch.setattr("genestats.io.text.BLOCK_BYTES", 150)
 
 
 @pytest.mark.parametrize(

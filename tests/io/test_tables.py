@@ -77,8 +77,8 @@ def test_ids_stay_text_without_a_role(tmp_path):
     [
         ("", "is empty"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "truncated"),
-        (CLEAN[:-8], "row 4: 2 cells under 4 columns; the file may be cut off"),
-        (CLEAN.replace("1.25", "1,25"), "row 3: 5 cells"),
+        (CLEAN[:-8], "line 4: 2 cells under 4 columns; the file may be cut off"),
+        (CLEAN.replace("1.25", "1,25"), "line 3: 5 cells"),
         (CLEAN.replace("beta", "p"), "repeats the column 'p'"),
         (CLEAN.replace("\n7", '\n"7'), "unclosed quote"),
         ("a\tb\nx\t1,234\ny\t5\n", "decimal mark or a thousands"),

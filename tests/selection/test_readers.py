@@ -9,7 +9,6 @@ import pytest
 from genestats import selection
 from genestats.core import GenestatsError, GenestatsWarning, InputError
 from genestats.selection import read_counts, read_sync, read_vcf
-from genestats.selection.read import tables
 
 LONG = """locus,chr,pos,REF,ALT,generation,alt_reads,ref_reads,seq_error
 007,2,10,C,T,20,9,1,0.02
@@ -77,7 +76,7 @@ def test_a_wide_table_with_replicates(saved):
 def test_a_file_read_in_pieces_gives_the_same(text, saved, tmp_path, monkeypatch):
     whole = read_counts(saved(text)).to_frame()
     (tmp_path / "big.gz").write_bytes(gzip.compress(text.encode()))
-    monkeypatch.setattr(tables, "_PIECE_BYTES", text.index("\n") + 5)
+    monkeypatch.setattr("genestats.io.text.BLOCK_BYTES", text.index("\n") + 5)
     pd.testing.assert_frame_equal(read_counts(tmp_path / "big.gz").to_frame(), whole)
 
 

@@ -1,0 +1,22 @@
+"""Ordinary calls of `finemap`."""
+
+from tests.api.studies import call
+
+
+def _region(s):
+    s.ld.write(s.folder / "ld.npz")
+    s.exposure.write(s.folder / "x.tsv")
+    s.outcome.write(s.folder / "y.tsv")
+    return s.folder / "x.tsv", s.folder / "y.tsv", s.folder / "ld.npz"
+
+
+EXAMPLES = {
+    "finemap.colocalise": lambda s: call(s.exposure.table, s.outcome.table),
+    "finemap.susie": lambda s: call(s.exposure, s.ld),
+    "finemap.susie/z-scores": lambda s: call(s.z, s.ld_frame, n=5000, prior_weights=1 + s.z.abs()),
+}
+
+COMMANDS = {
+    "finemap coloc": lambda s: _region(s)[:2],
+    "finemap susie": lambda s: [_region(s)[0], "--ld", _region(s)[2]],
+}
