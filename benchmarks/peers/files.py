@@ -16,13 +16,14 @@ import genestats as gs
 
 N_ROWS, N_SAMPLES, N_SITES = 5_000_000, 2_000, 50_000
 _TIMER = """
-import resource, time, pandas as pd, pyarrow as pa, pyarrow.csv, genestats as gs
+import re, time, pandas as pd, pyarrow as pa, pyarrow.csv, genestats as gs
 pa.set_cpu_count(1)
 gs.genetics.read_sumstats("small.tsv"), gs.genetics.read_genotypes("small.vcf")
 {setup}
 start = time.process_time()
 {job}
-print(time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
+seconds, status = time.process_time() - start, open("/proc/self/status").read()
+print(seconds, int(re.search(r"VmHWM:\\s*(\\d+)", status)[1]) / 1e6)
 """
 _READ = "stats = gs.genetics.read_sumstats('gwas.tsv')"
 _REGION = "gs.genetics.read_sumstats('{}', region='6:30000000-31000000')"
