@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import matplotlib
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 
 matplotlib.use("Agg")
 settings.register_profile(
@@ -15,6 +15,7 @@ settings.register_profile(
     deadline=None,
     database=None,
     max_examples=25,
+    phases=[Phase.explicit, Phase.generate],  # shrinking a failed fit takes many minutes
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

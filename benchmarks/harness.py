@@ -10,6 +10,7 @@ import time
 import tracemalloc
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -81,6 +82,45 @@ def _run(command, name, code, folder):
     if done.returncode:
         sys.exit(f"The peer failed:\n{done.stderr[-3000:]}")
     return json.loads(done.stdout.strip().splitlines()[-1])
+
+
+class Usage(NamedTuple):
+    seconds: float
+    gigabytes: float
+    output: str
+
+
+def run_program(command, folder):
+    """Run a program on one thread, and return its CPU time, peak memory and output."""
+    # A child's peak starts from its parent's, so a small process in between does the measuring.
+    timer = (
+        "import resource, subprocess, sys; status = subprocess.call(sys.argv[1:]);"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print('\\n', used.ru_utime + used.ru_stime, used.ru_maxrss / 1e6); sys.exit(status)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", timer, *map(str, command)],
+        cwd=folder,
+        env=os.environ | _ONE_THREAD,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        sys.exit(f"{command[0]} failed:\n{done.stdout[-1500:]}{done.stderr[-3000:]}")
+    output, _, used = done.stdout.rstrip().rpartition("\n")
+    return Usage(*map(float, used.split()), output)
+
+
+def run_job(job, folder, warm_up=""):
+    """Time our own Python in a process of its own, after its imports and a small `warm_up`."""
+    code = (
+        "import time, warnings, numpy as np, pandas as pd, pyarrow, genestats as gs\n"
+        f"warnings.simplefilter('ignore'); pyarrow.set_cpu_count(1)\n{warm_up}\n"
+        f"started = time.process_time()\n{job}\nprint(time.process_time() - started)"
+    )
+    used = run_program([sys.executable, "-c", code], folder)
+    output, _, seconds = used.output.rstrip().rpartition("\n")
+    return Usage(float(seconds), used.gigabytes, output)
 
 
 def race(work, peer, ours, theirs, target, agreement):

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -119,3 +120,13 @@ def test_killed_workers_are_survived(client, tmp_path, n_killed):
 
     assert list(run_chunks(work, range(60), 2, executor=client)) == list(range(0, 120, 2))
     assert len(list(tmp_path.iterdir())) == n_killed
+
+
+def test_work_waits_for_a_worker_that_comes_after_the_timeout():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
+    with (
+        distributed.LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster, set_as_default=False, timeout=1) as client,
+    ):
+        threading.Timer(1.5, cluster.scale, [1]).start()
+        assert list(run_chunks(pow, range(4), 2, executor=client)) == [0, 1, 4, 9]

@@ -37,7 +37,6 @@ def test_ld_version_1():
 
 
 def test_checkpoint_version_1_resumes_without_recomputing(tmp_path):
-    pytest.importorskip("pyarrow")
     folder = shutil.copytree(STORED / "checkpoint-1", tmp_path / "parts")
     shared = {"values": np.arange(3.0), "labels": pd.Series(["x", "y"]), "option": 0.5}
     table = run_scan(lambda *_: pytest.fail("recomputed"), [1, 2], shared, checkpoint=folder)
@@ -50,7 +49,6 @@ def test_simulated_case_version_1():
 
 
 def test_selection_checkpoint_version_1_resumes_and_is_left_as_it_was(tmp_path, monkeypatch):
-    pytest.importorskip("pyarrow")
     folder = shutil.copytree(STORED / "selection-checkpoint-1", tmp_path / "parts")
     before = {path.name: path.read_bytes() for path in folder.iterdir()}
     loci = Studies(tmp_path).loci

@@ -13,18 +13,10 @@ import pandas as pd
 from scipy import special
 
 import genestats as gs
+from benchmarks.harness import figure, publish, race, run_job, run_program
 
 N_ROWS, N_SAMPLES, N_SITES = 5_000_000, 2_000, 50_000
-_TIMER = """
-import re, time, pandas as pd, pyarrow as pa, pyarrow.csv, genestats as gs
-pa.set_cpu_count(1)
-gs.genetics.read_sumstats("small.tsv"), gs.genetics.read_genotypes("small.vcf")
-{setup}
-start = time.process_time()
-{job}
-seconds, status = time.process_time() - start, open("/proc/self/status").read()
-print(seconds, int(re.search(r"VmHWM:\\s*(\\d+)", status)[1]) / 1e6)
-"""
+_WARM_UP = 'gs.genetics.read_sumstats("small.tsv"), gs.genetics.read_genotypes("small.vcf")\n'
 _READ = "stats = gs.genetics.read_sumstats('gwas.tsv')"
 _REGION = "gs.genetics.read_sumstats('{}', region='6:30000000-31000000')"
 JOBS = {
@@ -33,15 +25,22 @@ JOBS = {
     "pandas.read_table, bgzip": ("", "pd.read_table('gwas.tsv.gz')"),
     "read_sumstats, bgzip": ("", "gs.genetics.read_sumstats('gwas.tsv.gz')"),
     "a region, by index": ("", _REGION.format("gwas.tsv.gz")),
-    "a region, streamed": ("", _REGION.format("gwas.tsv")),
-    "pyarrow's write_csv": (_READ, "pa.csv.write_csv(pa.Table.from_pandas(stats.table), 'o.csv')"),
+    "pyarrow's write_csv": (_READ, "pyarrow.csv.write_csv(pyarrow.table(stats.table), 'o.csv')"),
     "SummaryStats.write": (_READ, "stats.write('o.tsv')"),
-    "write Parquet": (_READ, "stats.write('gwas.parquet')"),
-    "a region of Parquet": ("", _REGION.format("gwas.parquet")),
     "read_genotypes, VCF": ("", "gs.genetics.read_genotypes('calls.vcf')"),
     "read_genotypes, bgzip": ("", "gs.genetics.read_genotypes('calls.vcf.gz')"),
     "a region of VCF": ("", "gs.genetics.read_genotypes('calls.vcf.gz', region='1:1-50000')"),
 }
+_PANDAS, _BGZIP, _WHOLE = "pandas.read_table", "read_sumstats, bgzip", "reading the whole file"
+RACES = [  # the work, our job, the peer, its job, and the target
+    ("Read summary statistics", "read_sumstats", _PANDAS, _PANDAS, 0.67),
+    ("The same, bgzipped", _BGZIP, _PANDAS, f"{_PANDAS}, bgzip", 0.67),
+    ("Write them", "SummaryStats.write", "pyarrow's write_csv", "pyarrow's write_csv", 0.5),
+    ("VCF to dosages", "read_genotypes, VCF", "plink2 --make-pgen", "calls.vcf", 0.33),
+    ("The same, bgzipped", "read_genotypes, bgzip", "plink2 --make-pgen", "calls.vcf.gz", 0.33),
+    ("1 Mb of statistics, by index", "a region, by index", _WHOLE, _BGZIP, 20),
+    ("1% of a VCF, by index", "a region of VCF", _WHOLE, "read_genotypes, bgzip", 20),
+]
 
 
 def write_sumstats(path, n):
@@ -65,7 +64,7 @@ def write_sumstats(path, n):
 
 def write_vcf(path, n_sites):
     rng, calls = np.random.default_rng(0), np.array([b"0|0", b"0|1", b"1|0", b"1|1"])
-    names = "CHROM POS ID REF ALT QUAL FILTER INFO FORMAT".split()
+    names = ["CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT"]
     with path.open("wb") as handle:
         handle.write(b"##fileformat=VCFv4.2\n##contig=<ID=1>\n")
         handle.write(b'##FORMAT=<ID=GT,Number=1,Type=String,Description="call">\n#')
@@ -76,7 +75,7 @@ def write_vcf(path, n_sites):
             handle.write(b"\t".join(calls[alleles @ [2, 1]].tolist()) + b"\n")
 
 
-def main(folder, *only):
+def main(folder):
     folder = Path(folder)
     folder.mkdir(exist_ok=True)
     if not (folder / "calls.vcf.gz.tbi").exists():
@@ -87,15 +86,22 @@ def main(folder, *only):
         index = "tabix -S 1 -s 1 -b 2 -e 2 gwas.tsv.gz && tabix calls.vcf.gz"
         command = f"bgzip -fk gwas.tsv && bgzip -fk calls.vcf && {index}"
         subprocess.run(command, shell=True, cwd=folder, check=True)
+    seconds, peaks = {}, {}
     for name, (setup, job) in JOBS.items():
-        if not only or any(word in name for word in only):
-            code = [sys.executable, "-c", _TIMER.format(setup=setup, job=job)]
-            seconds, peak = map(float, subprocess.check_output(code, cwd=folder).split())
-            print(f"{name:28} {seconds:7.2f} s {peak:5.2f} GB")
+        seconds[name], peaks[name], _ = run_job(job, folder, _WARM_UP + setup)
     for name in ("calls.vcf", "calls.vcf.gz"):
-        command = f"TIMEFORMAT='%U %S'; time plink2 --vcf {name} --make-pgen --threads 1 --silent"
-        said = subprocess.run(["bash", "-c", command], cwd=folder, check=True, capture_output=True)
-        print(f"{'plink2, ' + name:28} {sum(map(float, said.stderr.split())):7.2f} s")
+        command = ["plink2", "--vcf", name, "--make-pgen", "--threads", "1", "--silent"]
+        seconds[name] = run_program(command, folder).seconds
+    rows = [
+        race(work, peer, seconds[ours], seconds[theirs], target, "")
+        for work, ours, peer, theirs, target in RACES
+    ]
+    rows.append(
+        figure("Peak memory of read_sumstats", f"{peaks['read_sumstats']:.2f} GB", "1.5 GB")
+    )
+    notes = """Summary statistics of 5 million rows, and a VCF of 2,000 samples by 50,000 sites.
+    We also check and label what we read, so the targets of the first rows are under 1."""
+    publish("speed", "files", rows, notes)
 
 
 if __name__ == "__main__":

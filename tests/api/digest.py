@@ -84,6 +84,6 @@ def _summary(values, weights):
     try:
         numbers = values.astype(float).clip(-1e6, 1e9)
     except (TypeError, ValueError):
-        numbers = _hashed(values)
+        numbers = _hashed(f"{v:.6g}" if isinstance(v, float) else v for v in values)
     totals = np.abs(numbers).sum(), weights @ numbers
     return [len(numbers), *(float(f"{total:.10g}") for total in totals)]

@@ -33,7 +33,6 @@ def test_chunks_stream_in_order():
 
 
 def test_a_scan_resumes_with_nothing_lost_or_repeated(tmp_path):
-    pytest.importorskip("pyarrow")
     whole = run_scan(times, range(6), 10)
     with pytest.raises(KeyboardInterrupt):
         run_scan(times, interrupted_after(4), 10, checkpoint=tmp_path)
@@ -45,7 +44,6 @@ def test_a_scan_resumes_with_nothing_lost_or_repeated(tmp_path):
 
 
 def test_changed_inputs_and_newer_versions_are_refused(tmp_path):
-    pytest.importorskip("pyarrow")
     run_scan(times, range(3), np.float64(10), checkpoint=tmp_path)
     for chunks, factor, how in (
         (range(3), 11.0, "options"),
@@ -59,3 +57,13 @@ def test_changed_inputs_and_newer_versions_are_refused(tmp_path):
     (tmp_path / "_manifest.json").write_text(json.dumps(manifest | {"version": 2}))
     with pytest.raises(FileFormatError, match="newer genestats"):
         run_scan(times, range(3), 10.0, checkpoint=tmp_path)
+
+
+def test_a_part_with_one_wrong_bit_is_computed_again(tmp_path):
+    whole = run_scan(times, range(3), 0.7, checkpoint=tmp_path)
+    part = tmp_path / "part-00000001.parquet"
+    data = bytearray(part.read_bytes())
+    data[data.index(np.float64(0.7).tobytes()) + 3] ^= 1
+    part.write_bytes(data)
+    calls.clear()
+    assert run_scan(times, range(3), 0.7, checkpoint=tmp_path).equals(whole) and calls == [1]

@@ -46,3 +46,11 @@ def test_no_writable_cache_folder(tmp_path):
 def test_importing_the_package_loads_no_dependency():
     code = "import sys, genestats; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_damaged_cache_is_rebuilt(tmp_path):
+    (tmp_path / "kernel.py").write_text(MODULE)
+    cache_hits(start(tmp_path, "1"))
+    for path in tmp_path.rglob("*.nb[ic]"):
+        path.write_bytes(path.read_bytes()[:40])
+    assert cache_hits(start(tmp_path, "1")) + cache_hits(start(tmp_path, "1")) == [0, 1]

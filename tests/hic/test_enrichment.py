@@ -219,7 +219,6 @@ def test_batches_run_on_an_executor_and_resume(batch, tmp_path):
     assert len(whole)
     with ThreadPoolExecutor(2) as pool:
         pd.testing.assert_frame_equal(batch(chunk_size=30, executor=pool), whole)
-    pytest.importorskip("pyarrow")
     batch(chunk_size=30, checkpoint=tmp_path)
     lost, *kept = sorted(tmp_path.rglob("part-*"))
     written = [part.stat().st_mtime_ns for part in kept]

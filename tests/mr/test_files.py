@@ -95,14 +95,6 @@ def test_matching_by_position():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"y": Y.assign(position_bp=Y["position_bp"] + 64_000)}, "different genome builds"),
-        (
-            {
-                "x1": SummaryStats(table=X1, build="hg19"),
-                "y": SummaryStats(table=Y, build="GRCh38"),
-            },
-            "builds differ",
-        ),
         ({"x2": pd.concat([X2, X2[3:4]])}, "Variant ids in x2 repeat: 'rs4'"),
         ({"y": Y.assign(se=Y["se"].where(Y.index != 2, 0))}, "0.0 in row 'rs3', column 'outcome'"),
         ({"x2": X2.assign(se=-X2["se"])}, "column 'x2'.*above zero"),
@@ -115,6 +107,25 @@ def test_matching_by_position():
 def test_bad_sources(changes, message):
     with pytest.raises(InputError, match=message):
         harmonise(**changes)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"y": Y.assign(position_bp=Y["position_bp"] + 64_000)},
+        {"x1": SummaryStats(table=X1, build="hg19"), "y": SummaryStats(table=Y, build="GRCh38")},
+    ],
+)
+def test_two_builds_match_by_id_and_alleles(changes):
+    data = harmonise(**changes)
+    assert_allclose(data.beta_y, DATA.beta_y)
+    assert "builds_differ" in data.findings
+
+
+def test_two_builds_do_not_match_by_position():
+    sources = {"x1": SummaryStats(table=X1, build="hg19"), "y": SummaryStats(table=Y, build="hg38")}
+    with pytest.raises(InputError, match="builds differ"):
+        harmonise(**sources, on="position")
 
 
 def test_doubts_are_reported():
@@ -153,7 +164,6 @@ def test_a_scan_is_the_single_fits_and_confines_failures(monkeypatch):
 
 
 def test_a_scan_on_an_executor_and_resumed(tmp_path):
-    pytest.importorskip("pyarrow")
     outcomes = SummaryStats(table=pd.concat([t.assign(trait=name) for name, t in OUTCOMES.items()]))
     options = {"method": "max_likelihood", "chunk_size": 2}
     plain = mr.scan(REGIONS, OUTCOMES, **options).table

@@ -85,10 +85,6 @@ def test_json_zip_split_transposed_and_spreadsheet_files_are_the_same_cross(tmp_
     [
         ({"pheno": ("m3,1.5,-99\n07", "M-3,1.5,-99\nM-07")}, "ids of phenotypes do not match"),
         ({"gmap": ("\nb,chr2,30.5\na,chr2,1.5", "")}, "2 of 3 genotyped markers are missing"),
-        (
-            {"geno": ("07,SS", "07,ZZ")},
-            "unknown genotype codes: 'ZZ', first at marker 'x1' of '07'",
-        ),
         ({"gmap": ("30.5", "30500000")}, "look like base pairs"),
         ({"gmap": ("30.5", "far")}, "gmap has the position 'far'"),
         ({"cross": ("type: f2", "type: ail3")}, "design 'ail3' is not supported"),

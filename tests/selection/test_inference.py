@@ -184,7 +184,6 @@ def test_one_bad_locus_spoils_no_other(panel, scanned):
 
 
 def test_an_interrupted_scan_resumes_on_an_executor(panel, scanned, tmp_path, monkeypatch):
-    pytest.importorskip("pyarrow")
     work, done = fitting._scan_chunk, []
 
     def stopping(chunk, shared):

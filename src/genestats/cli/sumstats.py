@@ -43,7 +43,7 @@ class Sources:
 
     def read(self, path: Path | str, name: str, variants: Collection[str] | None = None) -> Any:
         """Return one trait's statistics."""
-        columns = self._chosen("") | self._chosen(name)
+        columns = self.chosen("") | self.chosen(name)
         stats = gs.genetics.read_sumstats(
             path, region=self.region, variants=variants, columns=columns
         ).one_trait(name, Path(path).name)
@@ -61,7 +61,7 @@ class Sources:
                 raise InputError("--ld-variants describes the matrix of --ld: give that too.")
             return None
         region = self.region if is_panel(path) else None
-        ld = gs.genetics.read_ld(path, variants, region=region, columns=self._chosen("ld"))
+        ld = gs.genetics.read_ld(path, variants, region=region, columns=self.chosen("ld"))
         return gs.genetics.repair_ld(ld) if self._repair else ld
 
     def check_columns_used(self) -> None:
@@ -70,7 +70,8 @@ class Sources:
             names = listing(sorted(self._seen - {""}), 20)
             raise ColumnError(f"--column {listing(unused)} names none of {names}.")
 
-    def _chosen(self, name: str) -> dict[str, str]:
+    def chosen(self, name: str) -> dict[str, str]:
+        """Return the columns that were chosen for one file."""
         self._seen.add(name)
         parts = ((*key.rpartition("."), column) for key, column in self._columns.items())
         return {role: column for owner, _, role, column in parts if owner == name}

@@ -74,7 +74,7 @@ def liftover(data: Placed, chain: PathLike, *, build: str | None = None) -> Plac
             f"{name} maps none of the variants: check that it starts from their build."
         )
     findings = data.findings + _findings(variants["variant_id"], status, name)
-    build = build or (named[2] if named else None)
+    build = build or (re.sub("^(Hg|Mm)", lambda m: m[0].lower(), named[2]) if named else None)
     if isinstance(data, SummaryStats):
         return replace(data, table=lifted[kept], build=build, findings=findings)
     if isinstance(data, Genotypes):

@@ -79,22 +79,30 @@ def _rows(text: str, separator: str) -> Iterator[tuple[int, Row]]:
 def find_separator(text: str) -> str:
     """Return the separator that splits the first rows most evenly."""
     sample = _sample(text)
-    scores = {}
+    scores, fitting = {}, {}
     for separator in _SEPARATORS:
         if separator != WHITESPACE and separator not in sample:
             scores[separator] = 0.0
             continue
-        rows = [row for _, row in _rows(sample, separator) if any(row) and not is_comment(row)]
-        widths = [len(row) for row in rows]
-        width = _usual_width(widths)
-        scores[separator] = widths.count(width) / len(widths) if width > 1 else 0
+        lines = {n: row for n, row in _rows(sample, separator) if any(row) and not is_comment(row)}
+        rows = list(lines.values())
+        width = _usual_width([len(row) for row in rows])
+        fitting[separator] = {n for n, row in lines.items() if len(row) == width > 1}
+        scores[separator] = len(fitting[separator]) / max(len(rows), 1)
         mixed = separator == WHITESPACE and scores[separator] == 1 and 0 < scores["\t"] < 1
         if mixed and has_number(rows[1]):  # tabs in some places, and spaces in others
             return WHITESPACE
-    # Commas and spaces also occur inside cells, so a rarer separator wins wherever it is plausible.
+    # Commas and spaces also occur inside cells, so a rarer separator wins wherever it is plausible,
+    # unless another splits the same rows and the header above them too.
     plausible = [separator for separator in _SEPARATORS if scores[separator] >= 0.5]
     if plausible and plausible != [WHITESPACE]:
-        return plausible[0]
+        first, *rivals = (separator for separator in plausible if separator != WHITESPACE)
+        better = (
+            rival
+            for rival in rivals
+            if fitting[rival] > fitting[first] and min(fitting[rival]) < min(fitting[first])
+        )
+        return first if first == "\t" else next(better, first)
     best = max(_SEPARATORS[:-1], key=scores.__getitem__)
     return WHITESPACE if plausible and scores[best] < 0.25 else best
 

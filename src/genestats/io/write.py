@@ -92,6 +92,9 @@ def _write_delimited(frame: pd.DataFrame, handle: IO[bytes], separator: str) -> 
 
 
 def _cells(column: pd.Series, separator: str) -> Any:
+    if isinstance(column.dtype, pd.CategoricalDtype):  # each label is formatted once
+        labels, codes = pd.Series(column.cat.categories), column.cat.codes.to_numpy()
+        return _cells(labels, separator).take(pa.array(codes, mask=codes < 0)).fill_null("")
     if column.dtype.kind in "iuf" and not isinstance(column.dtype, pd.SparseDtype):
         numbers = pa.array(column.astype(np.float32) if column.dtype == np.float16 else column)
         numbers = numbers.combine_chunks() if isinstance(numbers, pa.ChunkedArray) else numbers

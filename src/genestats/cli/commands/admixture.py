@@ -25,6 +25,9 @@ app = command_group("admixture", "Admixture proportions and timing from local-an
 Files = Annotated[list[Path], typer.Argument(help="RFMix .msp.tsv, FLARE VCF, BED or a table.")]
 Map = Annotated[Path | None, typer.Option("--map", help="Genetic map, or chromosome lengths.")]
 Unit = Annotated[str | None, typer.Option(help="bp, cm or morgan, if the columns do not say.")]
+Human = Annotated[
+    bool | None, typer.Option(help="Whether chromosome 23 is X. Default: judged from the names.")
+]
 _REPAIRS = ("mirrored", "phase", "labels")
 
 
@@ -46,6 +49,7 @@ def fit(
     n_bootstrap: Annotated[
         int | None, typer.Option(help="Default: 1000, or 199 for 2 pulses.")
     ] = None,
+    human: Human = None,
     column: Columns = None,
     seed: Seed = 0,
     output: Output = None,
@@ -58,8 +62,9 @@ def fit(
     if pulses == 1 and (source or new_source):
         raise InputError("--source and --new-source describe a second pulse: add --pulses 2.")
     repairs = [check_choice(name, _REPAIRS, "--repair") for name in repair or ()]
-    read = gs.admixture.read_tracts
-    tracts = read(files, genetic_map=genetic_map, unit=unit, columns=parse_pairs(column))
+    tracts = gs.admixture.read_tracts(
+        files, genetic_map=genetic_map, unit=unit, columns=parse_pairs(column), human=human
+    )
     tracts, found = _check(tracts, repairs)
     options = {"min_length_cm": min_length_cm, "rng": seed}
     options |= {} if n_bootstrap is None else {"n_bootstrap": n_bootstrap}
@@ -84,13 +89,15 @@ def sex_bias(
     male: Annotated[
         list[str] | None, typer.Option(help="A man listed with two X. Repeatable.")
     ] = None,
+    human: Human = None,
     column: Columns = None,
     seed: Seed = 0,
     output: Output = None,
 ) -> None:
     """Estimate an ancestry's share of the female and of the male founders."""
-    read = gs.admixture.read_tracts
-    tracts = read(files, genetic_map=genetic_map, unit=unit, columns=parse_pairs(column))
+    tracts = gs.admixture.read_tracts(
+        files, genetic_map=genetic_map, unit=unit, columns=parse_pairs(column), human=human
+    )
     result = gs.admixture.sex_bias(tracts, ancestry, t=t, males=male or (), rng=seed)
     emit(result.to_frame(), output, result.findings)
 

@@ -86,6 +86,7 @@ def pedigree(
     penetrance: Annotated[str, typer.Option(help="Of the affected genotype.")] = "1",
     x_linked: XLinked = False,
     person: Annotated[str | None, typer.Option(help="Give this person's Bayes table.")] = None,
+    affected: Annotated[int | None, typer.Option(help="The code for affected: 2 or 1.")] = None,
     column: Columns = None,
     n_draws: Draws = 2000,
     seed: Seed = 0,
@@ -94,7 +95,7 @@ def pedigree(
 ) -> None:
     """Exact carrier probabilities for everyone in a pedigree."""
     fit = gs.carrier.pedigree_risk(
-        gs.carrier.read_pedigree(ped, columns=parse_pairs(column)),
+        gs.carrier.read_pedigree(ped, columns=parse_pairs(column), affected=affected),
         carrier_frequency=carrier_frequency,
         inheritance="x-linked" if x_linked else "recessive",
         detection_rate=detection_rate,

@@ -167,8 +167,8 @@ def scan(
     optional = [
         Role(n, "text", required=False, missing=True) for n in ("span", "ld", "ld_variants")
     ]
-    plan = read_table(regions).bind(*needed, *optional).frame
     sources = Sources(column, None)
+    plan = read_table(regions).bind(*needed, *optional, columns=sources.chosen("regions")).frame
     listed: dict[str, Any] = {}
     for name, rows in plan.groupby("region", sort=False):
         check_unique(rows["exposure"], f"The exposures of the region '{name}'")

@@ -59,7 +59,8 @@ def find_columns(
         roles += [ROLES["trait"]] * ("trait" in frame and "trait" not in chosen)
     bound, findings = match_roles(frame, roles, chosen, sample.source)
     known = {
-        r: [c for c in cs if c not in bound.values()] for r, cs in dialect.roles(frame).items()
+        role: [name for name in dict.fromkeys(names) if name not in bound.values()]
+        for role, names in dialect.roles(frame).items()
     }
     found = known | {role: [column] for role, column in bound.items()}
     return {role: names for role, names in found.items() if names}, findings

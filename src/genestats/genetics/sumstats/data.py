@@ -122,7 +122,12 @@ class SummaryStats(Container):
 
     def write(self, path: PathLike) -> None:
         """Write the table, with ``scale``, ``build`` and ``genestats_sumstats`` (the version)."""
-        about = {"scale": self.scale, "build": self.build, "genestats_sumstats": FORMAT_VERSION}
+        first = np.zeros(len(self), np.int8)
+        about: dict[str, Any] = {
+            name: pd.Categorical.from_codes(first, [text or ""])
+            for name, text in (("scale", self.scale), ("build", self.build))
+        }
+        about["genestats_sumstats"] = first + FORMAT_VERSION
         write_table(pd.DataFrame({**dict(self.table.items()), **about}, copy=False), path)
 
     def plot(self, ax: Axes | None = None) -> Axes:
