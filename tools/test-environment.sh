@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Test in a throwaway environment. Needs uv.
-#   bare       the tests with no extras, on pandas 3
+#   bare       the tests, or those named after it, with no extras, on pandas 3
 #   oldest     the tests with all extras, on the oldest dependencies that we declare
 #   installed  the demo from a wheel, read-only and with no cache folder, and from a git URL
 set -euo pipefail
@@ -11,12 +11,12 @@ trap 'chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 export OPENBLAS_NUM_THREADS=1
 uv venv --quiet --python "${PYTHON:-python3}" "$scratch/env"
 install() { uv pip install --quiet --compile-bytecode --python "$scratch/env" "$@"; }
-run_tests() { "$scratch/env/bin/pytest" -q -n auto --dist loadfile; }
+run_tests() { "$scratch/env/bin/pytest" -q -n auto --dist loadfile "$@"; }
 
 case "${1:-}" in
 bare)
     install -e '.[test]' 'pandas>=3'
-    run_tests
+    run_tests "${@:2}"
     ;;
 oldest)
     install --resolution lowest-direct -e '.[all,test]'

@@ -75,6 +75,8 @@ class _Cluster(_Pool):
         super().__init__(executor, work, shared)
         self.lost = (CancelledError, KilledWorker)
         self._threads, self._counted_at = 1, -_RECOUNT_S
+        self._sent: dict[Reused, Any] = {}
+        self._shared: Any = None
         self.restart()
 
     def submit(self, chunk: Any) -> Any:
@@ -98,7 +100,7 @@ class _Cluster(_Pool):
         return self._threads
 
     def restart(self) -> bool:
-        self._sent: dict[Reused, Any] = {}
+        self._sent = {}
         self._shared = self._send(self.shared, broadcast=True)
         return True
 

@@ -76,7 +76,8 @@ def liftover(data: Placed, chain: PathLike, *, build: str | None = None) -> Plac
     findings = data.findings + _findings(variants["variant_id"], status, name)
     build = build or (re.sub("^(Hg|Mm)", lambda m: m[0].lower(), named[2]) if named else None)
     if isinstance(data, SummaryStats):
-        return replace(data, table=lifted[kept], build=build, findings=findings)
+        changes: Any = {"table": lifted[kept], "build": build}
+        return replace(data, **changes, findings=findings)
     if isinstance(data, Genotypes):
         return replace(data, dosage=data.dosage[:, kept], variants=lifted[kept], findings=findings)
     r = data.r[np.ix_(kept, kept)]

@@ -1,5 +1,6 @@
 """The unit of positions along a chromosome: from a column's name, checked against its values."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,10 @@ _NAMES = {"bp": "base pairs", "cm": "centimorgans", "morgan": "Morgans"}
 def named_unit(name: str) -> str | None:
     """Return "bp", "cm" or "morgan" if a column's name says so, or "other" for another unit.
 
-    >>> [named_unit(n) for n in ("Map(cM)", "end_morgans", "Rate(cM/Mb)", "spos_bp", "start")]
-    ['cm', 'morgan', 'other', 'bp', None]
+    >>> [named_unit(n) for n in ("Map(cM)", "end_morgans", "Rate(cM/Mb)", "spos_bp", "x", "C M")]
+    ['cm', 'morgan', 'other', 'bp', None, 'cm']
     """
-    parts = set(name_words(name.replace("cM", "_cm_")))
+    parts = set(name_words(re.sub(r"cM|(?i:\bc m\b)", "_cm_", name)))
     if parts & {"rate", "mb", "mbp", "kb"}:
         return "other"
     if parts & {"cm", "centimorgan", "centimorgans"}:
