@@ -57,3 +57,17 @@ def test_selection_checkpoint_version_1_resumes_and_is_left_as_it_was(tmp_path, 
     resumed = gs.selection.scan(loci, checkpoint=folder, **POPULATION)
     pd.testing.assert_series_equal(resumed.estimate, fresh.estimate)
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_an_eqtl_checkpoint_of_other_numbers_is_kept_and_recomputed_beside(tmp_path, monkeypatch):
+    folder = shutil.copytree(STORED / "eqtl-checkpoint-1", tmp_path / "parts")
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    cohort = gs.eqtl.simulate_cohort(n_genes=8, variants_per_gene=10)
+    options = {"n_permutations": 50, "chunk_size": 2}
+    fresh = gs.eqtl.scan_cis(*cohort, **options)
+    for _ in range(2):
+        scan = gs.eqtl.scan_cis(*cohort, checkpoint=folder, **options)
+        pd.testing.assert_frame_equal(scan.genes, fresh.genes)
+        monkeypatch.setattr(PartStore, "append", lambda *_: pytest.fail("recomputed"))
+    assert "checkpoint_outdated" in scan.findings
+    assert {path: path.read_bytes() for path in before} == before

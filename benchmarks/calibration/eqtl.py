@@ -1,12 +1,13 @@
 """Bias, coverage and null rejection of the eQTL models."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import accuracy, figure, one_thread, publish
-from genestats import ambient, eqtl, stats
+from benchmarks.harness import accuracy, figure, one_thread, publish, reference_dir
+from genestats import ambient, eqtl, finemap, genetics, stats
 from genestats.core import EstimationError
 
 RUNS = 1000
@@ -82,18 +83,65 @@ def interaction():
 
 
 def null_scan():
-    bulk, genotypes, genes = eqtl.simulate_cohort(n_donors=100, n_genes=RUNS, share_with_effect=0)
-    covariates = pd.DataFrame(np.random.default_rng(1).normal(size=(100, 8)), bulk.donors)
-    scan = eqtl.scan_cis(bulk, genotypes, genes, covariates=covariates)
-    pvalues = {
-        "genes by the beta fit": scan.genes["pvalue"],
-        "genes by ACAT": scan.genes["acat_pvalue"],
-        "genes by the best nominal p-value (naive)": scan.genes["nominal_pvalue"],
-        "single variants by the score test": scan.sumstats.table["pvalue"],
-    }
-    for what, p in pvalues.items():
-        label = f"Null cis scan of 100 donors with 8 covariates: {what} under 0.05"
-        yield figure(label, f"{(p.dropna() < 0.05).mean():.1%}", "5%")
+    """Real counts, against genotypes that have nothing to do with them."""
+    folder, rng = reference_dir() / "singlecell" / "eqtl", np.random.default_rng(0)
+    covariates = pd.read_table(folder / "onek1k_covariates.tsv.gz", index_col=0)
+    path, depth = folder / "onek1k_cd4nc_chr22_counts.bed.gz", covariates.pop("library_size")
+    bulk, genes = eqtl.read_expression(path, depth=depth)
+    genes = genes.assign(position_bp=3_000_000 * np.arange(1, len(genes) + 1))
+    places = genes["position_bp"].to_numpy().repeat(200)
+    variants = pd.DataFrame({"variant_id": np.arange(len(places)).astype(str), "chrom": "22"})
+    variants = variants.assign(position_bp=places, effect_allele="A", other_allele="C")
+    modifier = covariates.pop("age")
+    for low, high in ((0.01, 0.05), (0.05, 0.5)):
+        found, setting = (
+            defaultdict(list),
+            f"OneK1K counts, unrelated alleles of {low:.0%}-{high:.0%}",
+        )
+        for repeat in range(16 if low < 0.05 else 6):
+            dosage = rng.binomial(2, rng.uniform(low, high, len(places)), (100, len(places)))
+            null = genetics.Genotypes(dosage=dosage, samples=bulk.donors, variants=variants)
+            options = {"covariates": covariates.assign(age=modifier), "rng": repeat}
+            for method in ("saddlepoint", "score")[: 1 + (repeat < 4)]:
+                scan = eqtl.scan_cis(
+                    bulk, null, genes, method=method, n_permutations=200, **options
+                )
+                found[f"variants, {method}"].append(scan.sumstats.table["pvalue"])
+                found[f"genes by ACAT, {method}"].append(scan.genes["acat_pvalue"])
+                found["genes by permutation"] += [scan.genes["pvalue"]] * (method != "score")
+            if low == 0.05:
+                scan = eqtl.scan_interactions(
+                    bulk, null, genes, modifier=modifier, covariates=covariates
+                )
+                found["variants, interaction with age"].append(scan.tests["nominal_pvalue"])
+        for what, parts in found.items():
+            p = pd.concat(parts).dropna()
+            value = f"{(p < 0.05).mean():.1%} under 0.05"
+            if what.startswith("variants"):
+                value += f"; {(p < 1e-5).mean() / 1e-5:.1f} times the rate at 1e-5"
+            yield figure(f"{setting}: {len(p):,} {what}", value, "5%")
+
+
+def next_step():
+    """Fine-mapping and MR from a scan's summary statistics, beside the donors' own data."""
+    sets, ratios = [], []
+    for seed in range(100):
+        bulk, genotypes, genes = eqtl.simulate_cohort(n_donors=300, n_genes=1, effect=0, rng=seed)
+        rng, g = np.random.default_rng(seed), genotypes.to_frame()[["rs12", "rs50"]] - 1.0
+        mean = bulk.depth * 5e-5 * np.exp(g @ [-1.5, 0.6]) * rng.gamma(6, 1 / 6, 300)
+        bulk = replace(bulk, counts=bulk.counts.assign(gene1=rng.poisson(mean)))
+        scan = eqtl.scan_cis(bulk, genotypes, genes, n_permutations=0)
+        own = eqtl.finemap_genes(scan).table.groupby("credible_set")["variant_id"].agg(set)
+        summary = finemap.susie(scan.sumstats, genotypes).credible_sets["variants"]
+        true = [sum(not set(g).isdisjoint(each) for each in found) for found in (own, summary)]
+        sets.append([true[0], len(own) - true[0], true[1], len(summary) - true[1]])
+        ratios.append(scan.sumstats.by_variant().loc["rs12", "beta"] / -1.5)
+    setting, mean = "Effects of -1.5 and 0.6 in 300 donors", np.mean(sets, axis=0)
+    for name, (true, false) in (("finemap_genes", mean[:2]), ("SuSiE on sumstats", mean[2:])):
+        yield figure(
+            f"{setting}: sets per gene by {name}", f"{true:.2f} true, {false:.2f} false", "2"
+        )
+    yield figure(f"{setting}: the larger's beta over its truth", f"{np.mean(ratios):.3f}", "1")
 
 
 def main():
@@ -113,10 +161,8 @@ def main():
     notes = """Contamination averages 30% in the first three settings, and the more contaminated
     group holds 15%, 50% and 85% of the donors with 0, 1 and 2 alleles. It is estimated from one
     marker gene, cell by cell, and the ambient profile from empty droplets. Donors have 10 to 60
-    cells in the state. The score test of single variants uses the maximum-likelihood dispersion,
-    as jaxqtl does, and rejects too often when covariates use a sizeable share of the donors; the
-    gene-level p-values allow for that."""
-    publish("calibration", "eqtl", [*rows, *interaction(), *null_scan()], notes)
+    cells in the state. The null scans use 100 donors of OneK1K (Yazar et al. 2022) and 8 covariates."""
+    publish("calibration", "eqtl", [*rows, *interaction(), *null_scan(), *next_step()], notes)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ from genestats import eqtl, genetics
 
 @pytest.fixture(scope="session")
 def onek1k(reference):
-    pytest.importorskip("bed_reader")
     folder = reference / "singlecell" / "eqtl"
     covariates = pd.read_csv(folder / "onek1k_covariates.tsv.gz", sep="\t", index_col=0)
     bulk, genes = eqtl.read_expression(

@@ -71,7 +71,7 @@ def test_mixed_models_match_lme4(model, expected, reference):
 
 def test_the_cis_scan_matches_jaxqtl(onek1k, expected):
     bulk, genotypes, genes, covariates = onek1k
-    options = {"window_bp": 100_000, "min_maf": 0, "n_permutations": 100}
+    options = {"window_bp": 100_000, "min_maf": 0, "n_permutations": 100, "method": "score"}
     scan = eqtl.scan_cis(bulk, genotypes, genes, covariates=covariates, **options)
     theirs = expected("nb_score_jaxqtl").set_index(["gene", "snp"])
     assert (scan.genes.loc[FOUR_COUNTS, "status"] == "low_count").all()

@@ -86,12 +86,13 @@ def test_ambient_counts_enter_the_scan():
     assert naive.genes.loc["CXCL10", "pvalue"] < 1e-3 < 0.05 < aware.genes.loc["CXCL10", "pvalue"]
 
 
-def test_a_score_is_the_glm_score_test(cohort, scan):
+def test_a_score_is_the_glm_score_test(cohort):
     bulk, genotypes, _ = cohort
     null = stats.fit_glm(
         bulk.counts["gene1"], np.ones(150), family="negbin", offset=np.log(bulk.depth)
     )
     test = null.score_test(genotypes.to_frame().iloc[:, :20])
+    scan = eqtl.scan_cis(*cohort, method="score", n_permutations=0)
     assert_allclose(scan.sumstats.for_trait("gene1").table["pvalue"], test.pvalue, rtol=1e-6)
 
 

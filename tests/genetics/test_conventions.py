@@ -141,14 +141,12 @@ def test_a_record_with_a_sample_too_few_is_named(tmp_path):
 
 
 def test_plink_writes_x_as_23(tmp_path):
-    pytest.importorskip("bed_reader")
     path = fileset(tmp_path / "g", np.array([[0, 2], [1, 0], [2, 1], [0, 2]]), [22, 23])
     assert gs.genetics.read_genotypes(path, region="chrX").dosage.T.tolist() == [[2, 0, 1, 2]]
 
 
 @pytest.mark.parametrize("keep_allele_order", [False, True])
 def test_signs_of_a_plink_matrix_fit_the_alleles_reported(tmp_path, keep_allele_order):
-    pytest.importorskip("bed_reader")
     rng = np.random.default_rng(4)
     dosage = (rng.random((2, 80, 1)) + rng.normal(0, 0.2, (2, 80, 4)) < [0.2, 0.8, 0.3, 0.7]).sum(0)
     fileset(tmp_path / "g", dosage, [1] * 4)

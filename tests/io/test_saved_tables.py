@@ -152,3 +152,14 @@ def test_a_command_does_not_write_over_its_input(cli, tmp_path):
     path = saved(tmp_path, text := "gene,prior,detection_rate\nCFTR,0.04,0.9\n", "genes.csv")
     run = cli("carrier", "risk", path, "--output", path)
     assert (run.status, path.read_text()) == (2, text) and "genes.csv" in run.err
+
+
+def test_a_wide_table_gets_the_types_of_its_columns_alone(tmp_path):
+    kinds = [["1", "2"], ["1.0", "2"], ["", "3"], ["1e3", "4"], ["007", "7"], ["a", "1"]]
+    columns = [kinds[at % (4 if at < 100 else 6)] for at in range(150)]
+    rows = [[f"c{at}" for at in range(150)], *zip(*columns, strict=True)]
+    wide, narrow = (
+        gs.io.read_table(saved(tmp_path, "".join(",".join(row[span]) + "\n" for row in rows))).frame
+        for span in (slice(None), slice(90, 110))
+    )
+    pd.testing.assert_frame_equal(wide.iloc[:, 90:110], narrow)

@@ -7,10 +7,13 @@ from genestats.ambient.estimation.clusters import contamination_from_clusters
 from genestats.ambient.estimation.markers import contamination_from_markers, find_non_expressing
 from genestats.ambient.estimation.mixture import MixtureFit, contamination_from_mixture
 from genestats.ambient.estimation.results import Contamination
-from genestats.ambient.read import read_counts
+from genestats.ambient.fitting import AmbientFit, fit
+from genestats.ambient.read.counts import read_counts
+from genestats.ambient.read.droplets import read_droplets
 from genestats.ambient.simulation import SimulatedDroplets, simulate
 
 __all__ = [
+    "AmbientFit",
     "AmbientProfile",
     "Contamination",
     "CountMatrix",
@@ -23,6 +26,8 @@ __all__ = [
     "correct_counts",
     "estimate_profile",
     "find_non_expressing",
+    "fit",
     "read_counts",
+    "read_droplets",
     "simulate",
 ]

@@ -25,6 +25,7 @@ Columns = Annotated[
     typer.Option("--column", metavar="ROLE=NAME", help="The column for a role. Repeatable."),
 ]
 Plot = Annotated[Path | None, typer.Option(help="Picture to write: .png, .svg or .pdf.")]
+GenotypePath = Annotated[Path, typer.Argument(help="PLINK 1, PLINK 2, VCF, BCF or BGEN.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask scheduler at this address.")

@@ -19,6 +19,17 @@ from genestats.core.errors import GenestatsError, InputError, SizeLimitError
 F = TypeVar("F", bound=Callable[..., Any])
 
 _MAKERS: dict[Any, list[str]] = defaultdict(list)  # by class: the public functions that return it
+_CONVERTERS: dict[type, Callable[[Any], Any]] = {}
+
+
+def converts_to(kind: type) -> Callable[[F], F]:
+    """Have the decorated function applied to each argument that is annotated as a `kind`."""
+
+    def register(convert: F) -> F:
+        _CONVERTERS[kind] = convert
+        return convert
+
+    return register
 
 
 def public(function: F) -> F:
@@ -35,8 +46,9 @@ def public(function: F) -> F:
 
     @functools.wraps(function)
     def call(*arguments: Any, **options: Any) -> Any:
-        arguments = tuple(map(plain_dtypes, arguments))
-        options = {name: plain_dtypes(value) for name, value in options.items()}
+        leading = (converted(v, kinds[name]) for name, v in zip(names, arguments, strict=False))
+        arguments = (*leading, *map(plain_dtypes, arguments[len(names) :]))
+        options = {name: converted(v, kinds.get(name, ())) for name, v in options.items()}
         given = dict(zip(names, arguments, strict=False)) | options
         for name, value in given.items():
             _check_option(name, value, kinds.get(name, ()))
@@ -55,6 +67,14 @@ def public(function: F) -> F:
             raise
 
     return cast(F, call)
+
+
+def converted(value: Any, classes: tuple[type, ...]) -> Any:
+    """Return an argument as a function sees it whose annotation allows these classes."""
+    for kind in classes:
+        if kind in _CONVERTERS:
+            return plain_dtypes(_CONVERTERS[kind](value))
+    return plain_dtypes(value)
 
 
 def _classes(annotation: Any) -> tuple[type, ...]:

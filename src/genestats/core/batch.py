@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
+from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -10,6 +11,7 @@ from genestats.core.atomic import PathLike
 from genestats.core.checks import check_integer
 from genestats.core.errors import InputError
 from genestats.core.executors import submit_in_order, unwrapped
+from genestats.core.findings import Finding, notice
 from genestats.core.parts import PartStore
 
 R = TypeVar("R")
@@ -54,26 +56,46 @@ def run_scan(
     work: Callable[[Any, Any], pd.DataFrame],
     chunks: Iterable[Any],
     shared: Any = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Stack the frames of `stream_scan`."""
+    frames = list(stream_scan(work, chunks, shared, **options))
+    return pd.concat([f for f in frames if len(f)] or frames[:1] or [pd.DataFrame()])
+
+
+def stream_scan(
+    work: Callable[[Any, Any], pd.DataFrame],
+    chunks: Iterable[Any],
+    shared: Any = None,
     *,
     executor: Any = None,
     checkpoint: PathLike | None = None,
     label: str = "Scanning",
-) -> pd.DataFrame:
-    """Stack the frames of `run_chunks`, keeping each in the folder `checkpoint` if one is given.
+    revision: int = 1,
+    findings: list[Finding] | None = None,
+) -> Iterator[pd.DataFrame]:
+    """Yield the frames of `run_chunks`, keeping each in the folder `checkpoint` if one is given.
 
     A second run with the same folder computes only what is missing, and refuses changed inputs.
     So `shared` and each chunk must hold the data themselves, or a Path to them, and every option.
+
+    Raise `revision` when a scan's numbers change. A checkpoint of an earlier one is then left as
+    it is, the new parts go in a folder within it, and `findings` gains a note of that.
     """
     if checkpoint is None:
-        frames = list(run_chunks(work, chunks, shared, executor=executor, label=label))
-    else:
-        store = PartStore(checkpoint, label, shared)
-        for frame in run_chunks(
-            work, store.missing(chunks, unwrapped), shared, executor=executor, label=label
-        ):
-            store.append(frame)
-        frames = store.frames()
-    return pd.concat([f for f in frames if len(f)] or frames[:1] or [pd.DataFrame()])
+        yield from run_chunks(work, chunks, shared, executor=executor, label=label)
+        return
+    store = PartStore(checkpoint, label, shared, revision)
+    if store.folder != Path(checkpoint) and findings is not None:
+        message = (
+            f"The checkpoint {checkpoint} is from an earlier release, whose numbers differ. It is "
+            f"untouched, and this scan's parts are in {store.folder}."
+        )
+        findings.append(notice("checkpoint_outdated", message, doubtful=True))
+    missing = store.missing(chunks, unwrapped)
+    for frame in run_chunks(work, missing, shared, executor=executor, label=label):
+        store.append(frame)
+    yield from store.frames()
 
 
 def _with_progress(results: Iterator[R], total: int | None, label: str) -> Iterator[R]:

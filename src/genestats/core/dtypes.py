@@ -55,10 +55,10 @@ def _plain_frame(frame: pd.DataFrame) -> pd.DataFrame:
     dtypes = frame.dtypes.tolist()
     if all(map(_is_plain, set(dtypes))):
         return frame
-    columns = [column for _, column in frame.items()]
-    plain = [_plain_column(column) for column in columns]
-    if all(new is old for new, old in zip(plain, columns, strict=True)):
+    odd = [frame.iloc[:, at] for at, dtype in enumerate(dtypes) if not _is_plain(dtype)]
+    if all(_plain_column(column) is column for column in odd):
         return frame
+    plain = [_plain_column(column) for _, column in frame.items()]
     converted = pd.DataFrame(dict(enumerate(c.reset_index(drop=True) for c in plain)), copy=False)
     converted.index, converted.columns, converted.attrs = frame.index, frame.columns, frame.attrs
     return converted

@@ -7,7 +7,7 @@ from genestats.core.errors import MissingExtraError
 
 _EXTRA_OF = {
     "anndata": "singlecell",
-    "bed_reader": "genotypes",
+    "bgen": "genotypes",
     "cooler": "hic",
     "cyvcf2": "genotypes",
     "distributed": "cluster",
@@ -16,6 +16,7 @@ _EXTRA_OF = {
     "openpyxl": "excel",
     "pgenlib": "genotypes",
     "pysam": "genotypes",
+    "zarr": "singlecell",
 }
 
 

@@ -42,17 +42,18 @@ def kernel_array(values: Any, dtype: Any = np.float64) -> Array:
     return np.require(np.asarray(values), dtype, ["C_CONTIGUOUS", "WRITEABLE", "ALIGNED"])
 
 
-def in_threads(kernel: Callable[..., Any], n: int, *arguments: Any) -> None:
+def in_threads(kernel: Callable[..., Any], n: int, *arguments: Any, grain: int = 1) -> None:
     """Call ``kernel(start, stop, *arguments)`` on blocks that cover ``range(n)``.
 
     Each item must write only its own part of the output, so that the answer is the same at any
-    thread count. ``NUMBA_NUM_THREADS`` or ``numba.set_num_threads`` sets that count.
+    thread count. ``NUMBA_NUM_THREADS`` or ``numba.set_num_threads`` sets that count. A block has at
+    least `grain` items.
     """
-    threads = min(numba.get_num_threads(), n)
+    threads = min(numba.get_num_threads(), n // grain)
     if threads <= 1:
         kernel(0, n, *arguments)
         return
-    blocks = min(n, threads * _BLOCKS_PER_THREAD)
+    blocks = min(n // grain, threads * _BLOCKS_PER_THREAD)
     edges = [n * block // blocks for block in range(blocks + 1)]
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(lambda span: kernel(*span, *arguments), pairwise(edges)))

@@ -27,11 +27,11 @@ _NO_DIGEST = b"0" * 64
 class PartStore:
     """Parts are named by chunk number and written atomically, so none is lost or counted twice."""
 
-    def __init__(self, folder: PathLike, scan: str, shared: Any) -> None:
-        self._folder = Path(folder)
+    def __init__(self, folder: PathLike, scan: str, shared: Any, revision: int = 1) -> None:
+        self.folder = Path(folder)
         self._awaited: deque[tuple[int, str]] = deque()
         self._n_chunks = 0
-        manifest = {"format": FORMAT, "version": VERSION, "scan": scan}
+        manifest = {"format": FORMAT, "version": VERSION, "scan": scan, "revision": revision}
         self._open({**manifest, "inputs": fingerprint(shared)})
 
     def missing(self, chunks: Iterable[Any], content: Callable[[Any], Any]) -> Iterator[Any]:
@@ -56,12 +56,12 @@ class PartStore:
         with atomic_path(self._part(number)) as scratch:
             scratch.write_bytes(_sealed(table.replace_schema_metadata(metadata)))
 
-    def frames(self) -> list[pd.DataFrame]:
+    def frames(self) -> Iterator[pd.DataFrame]:
         """Read every part, in order."""
-        return [pd.read_parquet(self._part(number)) for number in range(self._n_chunks)]
+        return (pd.read_parquet(self._part(number)) for number in range(self._n_chunks))
 
     def _open(self, manifest: dict[str, Any]) -> None:
-        path = self._folder / _MANIFEST
+        path = self.folder / _MANIFEST
         if not path.exists():
             if self._parts():
                 raise self._changed(f"it has parts but no {_MANIFEST}")
@@ -76,7 +76,13 @@ class PartStore:
             raise FileFormatError(
                 f"{path} is damaged, or from a newer genestats: upgrade, or choose another folder."
             )
-        if stored.get("inputs") != manifest["inputs"]:
+        if (
+            stored.get("scan") == manifest["scan"]
+            and stored.get("revision", 1) < manifest["revision"]
+        ):
+            self.folder /= f"_revision-{manifest['revision']}"
+            self._open(manifest)
+        elif stored.get("inputs") != manifest["inputs"]:
             raise self._changed("the data or options differ")
 
     def _stored_checksum(self, number: int) -> str | None:
@@ -94,14 +100,14 @@ class PartStore:
             return None
 
     def _part(self, number: int) -> Path:
-        return self._folder / f"part-{number:08d}.parquet"
+        return self.folder / f"part-{number:08d}.parquet"
 
     def _parts(self) -> list[Path]:
-        return list(self._folder.glob("part-*.parquet"))
+        return list(self.folder.glob("part-*.parquet"))
 
     def _changed(self, how: str) -> InputError:
         return InputError(
-            f"Cannot resume from {self._folder}: it was written for other inputs ({how}). "
+            f"Cannot resume from {self.folder}: it was written for other inputs ({how}). "
             "Restore them, or choose a new checkpoint folder."
         )
 

@@ -12,7 +12,7 @@ from genestats.core.findings import notice, quietly, repeated
 from genestats.core.plotting import Axes
 from genestats.core.results import Estimate
 from genestats.eqtl.data import Pseudobulk
-from genestats.eqtl.donors import donor_design, donor_dosage
+from genestats.eqtl.donors import donor_design, donor_dosage, with_pools
 from genestats.stats import GLMFit, fit_glm
 from genestats.stats.search import crossing
 
@@ -60,6 +60,7 @@ def fit(
     *,
     covariates: pd.DataFrame | None = None,
     effect_allele: str | None = None,
+    adjust_pools: bool = True,
 ) -> EQTLFit:
     """Estimate the log rate ratio per allele.
 
@@ -79,6 +80,8 @@ def fit(
         By donor. Text covariates become indicators.
     effect_allele
         The allele that `genotype` counts, to label the result.
+    adjust_pools
+        Where the cells came from several pools, give each its own level of expression.
 
     Returns
     -------
@@ -93,6 +96,8 @@ def fit(
         raise InputError("bulk has a row per donor and state: use fit_interaction, or where=.")
     dosage = donor_dosage(genotype, bulk.donors)
     design, noticed = donor_design(covariates, bulk.donors)
+    if adjust_pools and bulk.pools is not None:
+        design = with_pools(design, bulk.pools, noticed)
     design[_EFFECT] = dosage.to_numpy()
     model = _Model(bulk, gene, design, [_EFFECT], clusters=None)
     estimate, se = model.fit.estimate[_EFFECT], float(np.sqrt(model.variance[_EFFECT]))
@@ -138,6 +143,7 @@ def fit_interaction(
     *,
     covariates: pd.DataFrame | None = None,
     effect_allele: str | None = None,
+    adjust_pools: bool = True,
 ) -> Estimate[pd.Series]:
     """Estimate how the effect of genotype differs between cell states.
 
@@ -162,6 +168,8 @@ def fit_interaction(
     indicators = {f"state[{s}]": 1.0 * (states == s) for s in states.unique().sort_values()[1:]}
     effects = {_EFFECT: dosage} | {f"{_EFFECT}:{k}": dosage * v for k, v in indicators.items()}
     design, noticed = donor_design(covariates, bulk.donors)
+    if adjust_pools and bulk.pools is not None:
+        design = with_pools(design, bulk.pools, noticed)
     design = design.assign(**indicators, **effects)
     model = _Model(bulk, gene, design, list(effects), clusters=bulk.donors.to_numpy())
     return Estimate(
@@ -243,7 +251,6 @@ class _Model:
         raise EstimationError(f"The effect on {self.gene} cannot be estimated: {cause}.")
 
     def _reweigh(self) -> None:
-
         self.mean = self.fit.fitted.to_numpy()
         self.native = np.maximum(self.mean - self.ambient, 0)
         umis = np.maximum(self.depth - self.native_depth, 1e-12)

@@ -76,9 +76,18 @@ def pseudobulk(
         depth=depth,
         n_cells=grouped.size(),
         corrected=cells.corrected,
+        pools=_pool_shares(cells, codes, depth),
         findings=findings,
         _load=load,
     )
+
+
+def _pool_shares(cells: CountMatrix, codes: Array, depth: pd.Series) -> pd.DataFrame | None:
+    pool, names = pd.factorize(cells.libraries.astype(str), sort=True)
+    if len(names) < 2:
+        return None
+    umis = sparse.coo_array((cells.totals, (codes, pool))).toarray()
+    return pd.DataFrame(umis / np.maximum(depth.to_numpy(), 1)[:, None], depth.index, names)
 
 
 def _ambient_load(

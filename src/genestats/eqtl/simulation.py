@@ -1,14 +1,14 @@
 """Simulated studies with known effects."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from genestats.ambient import CountMatrix
 from genestats.core.arguments import public
-from genestats.core.checks import Seed, as_fractions
+from genestats.core.checks import Seed, as_fractions, check_integer
 from genestats.eqtl.data import Pseudobulk
 from genestats.genetics import Genotypes
 
@@ -168,3 +168,69 @@ def simulate_cohort(
         counts=pd.DataFrame(counts, donors, genes.index), depth=pd.Series(depth, donors)
     )
     return SimulatedCohort(bulk, Genotypes(dosage=dosage, samples=donors, variants=variants), genes)
+
+
+class SimulatedCells(NamedTuple):
+    """The inputs of `scan_cells`."""
+
+    cells: CountMatrix
+    genotypes: Genotypes
+    genes: pd.DataFrame
+    empty: CountMatrix
+
+
+@public
+def simulate_cells(
+    *,
+    n_donors: int = 60,
+    n_genes: int = 120,
+    cells_per_donor: int = 40,
+    effect: float = 0.7,
+    contamination: tuple[float, ...] = (0.05, 0.1, 0.2),
+    rng: Seed = 0,
+) -> SimulatedCells:
+    """Simulate pooled single cells of the types B, NK and T, with eQTLs in T cells only.
+
+    There is a pool for each value of `contamination`. The first tenth of the genes have an eQTL,
+    and the last 30 mark one type each.
+
+    Returns
+    -------
+    cells, genotypes, genes, empty
+        The cells have ``donor``, ``cell_type`` and ``pool``; the genes are as in `simulate_cohort`.
+    """
+    generator, shares = (
+        np.random.default_rng(rng),
+        as_fractions(contamination, "contamination", ndim=1),
+    )
+    sizes = {"n_donors": n_donors, "n_genes": check_integer(n_genes, "n_genes", minimum=40)}
+    _, genotypes, genes = simulate_cohort(
+        **sizes, variants_per_gene=20, effect=effect, share_with_effect=0.1, rng=generator
+    )
+    marks = np.r_[np.full(n_genes - 30, -1), np.arange(30) % 3]
+    levels = generator.lognormal(0, 0.8, n_genes) * np.where(marks < 0, 1, 2 * (marks == np.c_[:3]))
+    levels = levels[:, None] * generator.lognormal(0, 0.2, (3, n_donors, n_genes))
+    dosage = genotypes.select(variants=genes["causal_variant"]).dosage
+    levels[2] *= np.exp((dosage - dosage.mean(axis=0)) * genes["effect"].to_numpy())
+    donor = np.arange(n_donors).repeat(check_integer(cells_per_donor, "cells_per_donor"))
+    kind, pool = generator.integers(3, size=len(donor)), donor % len(shares)
+    native = (levels / levels.sum(axis=2, keepdims=True))[kind, donor]
+    ambient = np.array([native[pool == at].mean(axis=0) for at in range(len(shares))])
+    means = native + shares[pool, None] * (ambient[pool] - native)
+    empty_pool = np.arange(600 * len(shares)) % len(shares)
+
+    def draw(
+        means: np.ndarray, umis: int, pool: np.ndarray, prefix: str, **labels: Any
+    ) -> CountMatrix:
+        barcodes = pd.Index([f"{prefix}{at + 1:05d}" for at in range(len(means))], name="barcode")
+        annotation = pd.DataFrame(labels | {"pool": [f"pool{at + 1}" for at in pool]}, barcodes)
+        return CountMatrix(
+            counts=generator.poisson(umis * means), cells=annotation, genes=genes.index
+        )
+
+    labels = {
+        "donor": genotypes.samples[donor],
+        "cell_type": np.array(["B", "NK", "T"], object)[kind],
+    }
+    cells = draw(means, 400, pool, "C", **labels)
+    return SimulatedCells(cells, genotypes, genes, draw(ambient[empty_pool], 40, empty_pool, "E"))

@@ -3,7 +3,8 @@
 from typing import TYPE_CHECKING
 
 from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
-from genestats.genetics.sumstats.data import neg_log10_from_z, plot_positions
+from genestats.genetics.sumstats.data import plot_positions
+from genestats.stats.tails import neg_log10_from_z
 
 if TYPE_CHECKING:
     from genestats.finemap.colocalisation import Colocalisation

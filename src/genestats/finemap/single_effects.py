@@ -16,20 +16,19 @@ from genestats.core.checks import (
     counted,
 )
 from genestats.core.errors import InputError
-from genestats.core.findings import notice
+from genestats.core.findings import Finding, Findings, notice
 from genestats.core.plotting import Axes
 from genestats.core.results import Result
 from genestats.finemap import plots
+from genestats.finemap.sweeps import credible_sets, fit_effects
 from genestats.genetics.ld.checks import mismatch_of
 from genestats.genetics.ld.data import check_semidefinite, submatrix
 from genestats.genetics.ld.locus import as_locus
 from genestats.genetics.ld.read import LDSource
 from genestats.genetics.sumstats.read import Statistics
-from genestats.stats.search import minimum
 
-_LOG_VARIANCE_RANGE = (-30.0, 15.0)
-_NO_EFFECT = 1e-9
-_SET_COLUMNS = ["lead_variant", "size", "coverage", "purity", "log_bayes_factor", "variants"]
+_VARIANTS_CHECKED = 300
+_STRONG_Z = 12
 
 
 class SusieFit(Result):
@@ -100,15 +99,20 @@ def susie(
     palindromic: str = "same_strand",
     max_iterations: int = 100,
     tolerance: float = 1e-3,
+    panel_size: int | None = None,
+    exact_ld: bool = False,
 ) -> SusieFit:
     """Fine-map a region from its z-scores and LD.
 
     The trait is a sum of up to `max_signals` effects, each at one variant. Each in turn is fitted
     to what the others leave, with its prior variance by maximum likelihood (Wang, Sarkar,
-    Carbonetto and Stephens 2020; Zou, Carbonetto, Wang and Stephens 2022). The residual variance
-    is fixed at 1. The causal variants must be among those given, and the LD must fit the sample: a
-    mismatch makes false signals. `genetics.find_ld_mismatch` is run if a signal looks like a
-    reversed sign; run it yourself whenever the LD is from a reference panel.
+    Carbonetto and Stephens 2020; Zou, Carbonetto, Wang and Stephens 2022). The causal variants
+    must be among those given. `genetics.find_ld_mismatch` is run if a signal looks like a reversed
+    sign; run it yourself whenever the LD is from a reference panel.
+
+    A panel's sampling error makes false signals beside a strong one, so the fit allows for it. A
+    panel of exactly `n` people is taken to be the study's own, and so exact. The residual variance
+    is fixed at 1.
 
     Parameters
     ----------
@@ -132,6 +136,10 @@ def susie(
         See `genetics.align_variants`.
     max_iterations, tolerance
         Sweeps end when the evidence lower bound gains less than `tolerance`.
+    panel_size
+        The number of people behind the LD, if it does not know that itself.
+    exact_ld
+        Take the LD as free of error, as susieR's ``susie_rss`` does.
 
     Returns
     -------
@@ -155,63 +163,86 @@ def susie(
     as_fractions(min_purity, "min_purity")
     as_positive(tolerance, "tolerance")
     locus = as_locus(stats, ld, n, trait, palindromic)
-    check_semidefinite(locus.r)
     ids, z = locus.variants.index, locus.shrunk_z
+    # Checking all of a large matrix would cost several fits. A fit that goes astray gets that.
+    check_semidefinite(submatrix(locus.r, np.sort(np.argsort(-np.abs(z))[:_VARIANTS_CHECKED])))
+    size = (
+        locus.panel_size
+        if panel_size is None
+        else check_integer(panel_size, "panel_size", minimum=2)
+    )
+    in_sample = not exact_ld and size is not None and size == locus.n
     log_prior = _log_prior(
         prior_weights, ids, isinstance(stats, np.ndarray | list | tuple) or is_unlabelled(ids)
     )
-    unit = 1.0 if locus.n is None else locus.n - 1  # turns a prior variance into one of z
     n_effects = min(max_signals, len(z))
-    variance = np.full(n_effects, 50.0 if locus.n is None else 0.2 * unit)
-    alpha, log_factors, fitted = np.zeros((3, n_effects, len(z)))
-    means, own_terms, evidence = np.zeros_like(alpha), np.zeros(n_effects), np.zeros(n_effects)
-    elbo, status, n_iterations = -np.inf, "not_converged", 0
-    while status != "ok" and n_iterations < max_iterations:
-        for effect in range(n_effects):
-            residual = z - fitted.sum(axis=0) + fitted[effect]
-            variance[effect] = _best_variance(residual**2, log_prior, variance[effect], unit)
-            shrink = variance[effect] / (1 + variance[effect])
-            log_factors[effect] = (residual**2 * shrink - np.log1p(variance[effect])) / 2
-            evidence[effect] = _log_sum_exp(log_factors[effect] + log_prior)
-            alpha[effect] = np.exp(log_factors[effect] + log_prior - evidence[effect])
-            means[effect] = alpha[effect] * shrink * residual
-            fitted[effect] = locus.r @ means[effect] if shrink else 0
-            # The effect's second moment cancels between its divergence and the likelihood.
-            own_terms[effect] = evidence[effect] - means[effect] @ (residual - fitted[effect] / 2)
-        before, n_iterations = elbo, n_iterations + 1
-        elbo = own_terms.sum() + means.sum(axis=0) @ (z - fitted.sum(axis=0) / 2)
-        status = "ok" if elbo - before < tolerance else status
-    effects = pd.RangeIndex(1, n_effects + 1, name="effect")
-    present = variance / unit > _NO_EFFECT
-    probabilities = pd.DataFrame(alpha.T, ids, effects)
-    sets = _credible_sets(probabilities.loc[:, present], locus.r, evidence, level, min_purity)
+    with np.errstate(over="ignore", invalid="ignore"):
+        fit = fit_effects(
+            z,
+            locus.r,
+            log_prior,
+            locus.n,
+            n_effects,
+            panel_size=None if exact_ld or in_sample else size,
+            max_iterations=max_iterations,
+            tolerance=tolerance,
+        )
+    if not (fit.converged and np.abs(fit.fitted).max() < 3 * np.abs(z).max() + 1):
+        check_semidefinite(locus.r)
+    effects, fitted = pd.RangeIndex(1, n_effects + 1, name="effect"), fit.fitted
+    sets = credible_sets(fit, locus.r, ids, level, min_purity)
     findings = locus.findings
     for effect, lead in zip(sets.index - 1, ids.get_indexer(sets["lead_variant"]), strict=True):
         from_others = fitted[:, lead].sum() - fitted[effect, lead]
         if abs(z[lead]) > 2 and abs(z[lead] + from_others) < abs(z[lead] - from_others) / 2:
             findings = mismatch_of(locus).findings  # the signal may be a reversed sign
             break
-    if status != "ok":
+    if not exact_ld:
+        findings += _ld_findings(findings, size, float(np.abs(z).max()), in_sample)
+    if not fit.converged:
         message = f"SuSiE did not converge in {max_iterations} sweeps; the LD may not fit."
         findings += [notice("not_converged", message, doubtful=True)]
     if len(sets) == max_signals < len(z) and max_signals > 1:
         message = f"All {max_signals} effects found a signal: raise max_signals, or check the LD."
         findings += [notice("signals_at_limit", message, doubtful=True)]
     return SusieFit(
-        pip=pd.Series(1 - np.prod(1 - alpha[present], axis=0), ids, name="pip"),
+        pip=pd.Series(fit.pip, ids, name="pip"),
         credible_sets=sets,
-        alpha=probabilities,
-        log_bayes_factors=pd.DataFrame(log_factors.T, ids, effects),
-        prior_variance=pd.Series(variance / unit, effects),
+        alpha=pd.DataFrame(fit.alpha.T, ids, effects),
+        log_bayes_factors=pd.DataFrame(fit.log_factors.T, ids, effects),
+        prior_variance=pd.Series(fit.variance, effects),
         z=pd.Series(locus.z, ids, name="z"),
         variants=locus.variants,
-        elbo=float(elbo),
+        elbo=fit.elbo,
         n=locus.n,
-        n_iterations=n_iterations,
-        status=status,
+        n_iterations=fit.n_iterations,
+        status="ok" if fit.converged else "not_converged",
         build=locus.build,
         findings=findings,
     )
+
+
+def _ld_findings(known: Findings, size: int | None, peak: float, in_sample: bool) -> list[Finding]:
+    if peak > _STRONG_Z and "ld_shrunk" in known:
+        message = (
+            f"The LD was shrunk, so it cannot take away all of a signal with z = {peak:.0f}, and "
+            "the rest passes for further signals. Give SuSiE the panel's own LD."
+        )
+        return [notice("shrunk_ld_with_strong_signal", message, doubtful=True, z=peak)]
+    if in_sample:
+        message = f"Took the {size:,} people of the LD for the study's own."
+        return [notice("ld_in_sample", message, "inferred", n_samples=size)]
+    if size is not None:
+        message = f"Allowed for the error of LD from {size:,} people."
+        return [notice("ld_panel_error", message, "adjusted", n_samples=size)]
+    if peak <= _STRONG_Z:
+        return []
+    message = (
+        f"The largest z is {peak:.0f}, and the LD does not say how many people it is from. A "
+        "panel's error then makes false signals: pass panel_size=, or exact_ld=True if the LD is "
+        "the study's own."
+    )
+    return [notice("ld_panel_size_unknown", message, doubtful=True, z=peak)]
 
 
 def _log_prior(weights: Any, ids: pd.Index, by_position: bool) -> Array:
@@ -221,45 +252,3 @@ def _log_prior(weights: Any, ids: pd.Index, by_position: bool) -> Array:
         raise InputError("prior_weights must be a Series with one value for each variant id.")
     values = as_positive(align(weights, ids, "prior_weights"), "prior_weights", ndim=1)
     return np.log(values / values.sum())
-
-
-def _log_sum_exp(values: Array) -> float:
-    largest = values.max()
-    return largest + np.log(np.exp(values - largest).sum())
-
-
-def _best_variance(squares: Array, log_prior: Array, current: float, unit: float) -> float:
-    """Return the prior variance with the most evidence: a new optimum, the current one, or 0."""
-    largest = squares.max()
-    if largest <= 1:  # no variant has a Bayes factor above 1 at any variance
-        return 0.0
-    below, prior = (squares - largest) / 2, np.exp(log_prior)
-
-    def cost(variance: float) -> float:
-        shrink = variance / (1 + variance)
-        average = np.exp(below * shrink) @ prior
-        return (np.log1p(variance) - largest * shrink) / 2 - np.log(average)
-
-    found = minimum(lambda x: cost(unit * np.exp(x)), _LOG_VARIANCE_RANGE)
-    best = min(unit * np.exp(found), current, key=cost)
-    return best if cost(best) < min(cost(0.0), 0.0) else 0.0
-
-
-def _credible_sets(
-    alpha: pd.DataFrame, r: Array, evidence: Array, level: float, min_purity: float
-) -> pd.DataFrame:
-    rows: dict[Any, list[Any]] = {}
-    seen, names = set(), alpha.index.to_numpy(str)
-    for effect, column in alpha.items():
-        probability = column.to_numpy()
-        order = np.lexsort([names, -probability.round(12)])
-        last = order[min(np.sum(probability[order].cumsum() < level), len(order) - 1)]
-        members = order[probability[order] >= probability[last] * (1 - 1e-9)]  # ties stay together
-        if np.abs(r[members[0], members]).min() < min_purity or frozenset(members) in seen:
-            continue
-        seen.add(frozenset(members))
-        purity, ids = np.abs(submatrix(r, members)).min(), alpha.index[members].tolist()
-        if purity >= min_purity:
-            coverage = probability[members].sum()
-            rows[effect] = [ids[0], len(ids), coverage, purity, evidence[effect - 1], tuple(ids)]
-    return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="effect"), _SET_COLUMNS)

@@ -4,12 +4,13 @@ from genestats.genetics.alleles import Alignment, align_variants
 from genestats.genetics.builds import liftover
 from genestats.genetics.chromosomes import chromosome_name
 from genestats.genetics.genotypes.data import Genotypes
-from genestats.genetics.genotypes.read import read_genotypes
+from genestats.genetics.genotypes.file import GenotypeFile, open_genotypes, read_genotypes
 from genestats.genetics.ld.checks import LDMismatch, find_ld_mismatch, repair_ld
 from genestats.genetics.ld.clumping import clump, prune
 from genestats.genetics.ld.data import LDMatrix
 from genestats.genetics.ld.read import read_ld
 from genestats.genetics.maps import GeneticMap, read_genetic_map
+from genestats.genetics.plots import plot_region
 from genestats.genetics.sumstats.checks import (
     PvalueMismatch,
     find_pvalue_mismatch,
@@ -30,6 +31,7 @@ __all__ = [
     "GeneAliases",
     "GeneSymbols",
     "GeneticMap",
+    "GenotypeFile",
     "Genotypes",
     "LDMatrix",
     "LDMismatch",
@@ -42,6 +44,8 @@ __all__ = [
     "find_ld_mismatch",
     "find_pvalue_mismatch",
     "liftover",
+    "open_genotypes",
+    "plot_region",
     "prune",
     "read_genetic_map",
     "read_genotypes",

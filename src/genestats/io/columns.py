@@ -1,5 +1,6 @@
 """From columns of text to typed ones: numbers where nothing is lost, and text otherwise."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ _ID_CELL = r"^(0\d+|\d{16,})$"
 _GROUPED = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _FIRST_CELLS = 20
 _VOTES = 1_000
+_WIDE = 50
 
 
 def table_decimal(table: pa.Table, separator: str, source: str, *, counts: bool = False) -> str:
@@ -26,6 +28,8 @@ def table_decimal(table: pa.Table, separator: str, source: str, *, counts: bool 
     def has_comma(cells: Any) -> bool:
         return bool(pc.any(pc.match_substring(cells, ",")).as_py())
 
+    if separator != ";" and len(columns) > _WIDE and not has_comma(_stacked(columns)):
+        return "."
     if separator != ";" and not any(has_comma(c) for c in columns if _starts_with_numbers(c)):
         return "."
     votes: list[str] = []
@@ -35,6 +39,28 @@ def table_decimal(table: pa.Table, separator: str, source: str, *, counts: bool 
         for kind in (either, pc.invert(either)):
             votes += pc.unique(marked.filter(kind)[:_VOTES]).to_pylist()
     return find_decimal(votes, separator, source, counts=counts)
+
+
+def typed_columns(columns: Mapping[str, Any], decimal: str) -> dict[str, Array]:
+    """Apply `typed_column` to each. Runs of plain numbers in a wide table are parsed together."""
+    typed, names = {}, list(columns)
+    for start in range(0, len(names), _WIDE):
+        run = names[start : start + _WIDE]
+        if len(run) == _WIDE and len(columns[run[0]]) and not any(map(_named_like_id, run)):
+            cells = _stacked([columns[name] for name in run])
+            if (values := typed_column("", cells, decimal)).dtype != object:
+                rows = values.reshape(len(run), -1)
+                marked = pc.match_substring(cells, decimal).to_numpy().reshape(rows.shape)
+                whole = ((rows == np.rint(rows)) & (np.abs(rows) < 1e15) & ~marked).all(axis=1)
+                for name, row, is_whole in zip(run, rows, whole, strict=True):
+                    typed[name] = row.astype(np.int64) if is_whole else row
+                continue
+        typed |= {name: typed_column(name, columns[name], decimal) for name in run}
+    return typed
+
+
+def _stacked(columns: list[Any]) -> Any:
+    return pa.chunked_array([chunk for cells in columns for chunk in cells.chunks], pa.string())
 
 
 def typed_column(name: str, cells: Any, decimal: str) -> Array:

@@ -12,7 +12,7 @@ from genestats.core.checks import check_choice, check_unique
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
 from genestats.io.cells import Cells, is_parquet, open_table
-from genestats.io.columns import table_decimal, typed_column
+from genestats.io.columns import table_decimal, typed_columns
 from genestats.io.parquet import read_parquet
 from genestats.io.table import Table
 from genestats.io.text import existing_file
@@ -78,9 +78,8 @@ def typed_table(cells: Cells, decimal: str | None = None, *, counts: bool = Fals
     """Return a table of numbers and text."""
     decimal, findings = _decimal(cells, decimal, counts)
     written = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
-    columns: dict[str, Any] = {}
-    for name, column in list(written.items()):
-        columns[name] = typed_column(name, column, decimal)
+    columns: dict[str, Any] = typed_columns(written, decimal)
+    for name in columns:
         if columns[name].dtype == object:
             columns[name] = pd.Series(columns[name], dtype=object, copy=False)
             del written[name]

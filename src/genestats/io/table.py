@@ -87,6 +87,14 @@ class Table(Container):
         return pd.Series(values, index=self.frame.index, name=column)
 
 
+def number_columns(table: Table, columns: Sequence[str]) -> pd.DataFrame:
+    """Return many columns as floats, as `Table.numbers` does one."""
+    frame = table.frame[list(columns)]
+    text = [name for name, dtype in frame.dtypes.items() if dtype.kind not in "iuf"]
+    frame = frame.assign(**{name: table.numbers(name) for name in text})
+    return pd.DataFrame(frame.to_numpy(float), frame.index, frame.columns)
+
+
 def cells_of(table: Table, column: str) -> Any:
     """Return a column's cells as they were written, as Arrow text."""
     check_columns(table.frame, [column], table.source)

@@ -1,8 +1,11 @@
 """Writing tables whole, with text that a spreadsheet will not run as a formula."""
 
+import contextlib
 import io
+import itertools
 import math
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import parquet
 from xopen import xopen
 
 from genestats.core.atomic import PathLike, atomic_path
@@ -34,16 +38,27 @@ def write_table(frame: pd.DataFrame, path: PathLike) -> None:
     frame = as_pandas(frame)
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"frame must be a DataFrame, not {type(frame).__name__}.")
+    with table_writer(path) as append:
+        append(frame)
+
+
+@contextlib.contextmanager
+def table_writer(path: PathLike) -> Iterator[Callable[[pd.DataFrame], None]]:
+    """Yield a function that adds rows to a table, which appears when the block ends."""
     suffixes = ["", *(suffix.lower() for suffix in Path(path).suffixes)]
     with atomic_path(path) as scratch:
         if suffixes[-1] == ".parquet":
-            _write_parquet(_flat(frame), scratch)
+            with _parquet_writer(scratch) as append:
+                yield append
         elif suffixes[-1] == ".xlsx":
-            _write_workbook(_flat(frame), scratch)
+            frames: list[pd.DataFrame] = []
+            yield frames.append
+            _write_workbook(_flat(pd.concat(frames)), scratch)
         else:
             compression: Any = _COMPRESSIONS.get(suffixes[-1])
+            separator, number = "," if ".csv" in suffixes[-2:] else "\t", itertools.count()
             with scratch.open("wb") as raw, xopen(raw, "wb", threads=0, format=compression) as out:
-                _write_delimited(_flat(frame), out, "," if ".csv" in suffixes[-2:] else "\t")
+                yield lambda frame: _write_delimited(_flat(frame), out, separator, not next(number))
 
 
 def format_table(frame: pd.DataFrame) -> str:
@@ -73,10 +88,12 @@ def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index() if named else frame
 
 
-def _write_delimited(frame: pd.DataFrame, handle: IO[bytes], separator: str) -> None:
+def _write_delimited(
+    frame: pd.DataFrame, handle: IO[bytes], separator: str, header: bool = True
+) -> None:
     """Join cells in Arrow. pyarrow's own writer quotes all text, which awk and tabix trip on."""
     names = frame.columns
-    for level in range(names.nlevels):
+    for level in range(names.nlevels if header else 0):
         cells = (_safe(str(name), separator) for name in names.get_level_values(level))
         handle.write(f"{separator.join(cells)}\n".encode())
     columns = [column for _, column in frame.items()]
@@ -127,11 +144,23 @@ def _safe(cell: str, separator: str) -> str:
     return cell
 
 
-def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
-    try:
-        frame.to_parquet(path, engine="pyarrow", index=False, row_group_size=ROW_GROUP)
-    except (pa.ArrowException, ValueError) as error:
-        raise InputError(f"Parquet cannot hold this table ({error}): write it as TSV.") from None
+@contextlib.contextmanager
+def _parquet_writer(path: Path) -> Iterator[Callable[[pd.DataFrame], None]]:
+    writers: list[Any] = []
+
+    def append(frame: pd.DataFrame) -> None:
+        try:
+            schema = writers[0].schema if writers else None
+            table = pa.Table.from_pandas(_flat(frame), schema, preserve_index=False)
+            if not writers:
+                writers.append(stack.enter_context(parquet.ParquetWriter(path, table.schema)))
+            writers[0].write_table(table, ROW_GROUP)
+        except (pa.ArrowException, ValueError) as error:
+            problem = f"Parquet cannot hold this table ({error}): write it as TSV."
+            raise InputError(problem) from None
+
+    with contextlib.ExitStack() as stack:
+        yield append
 
 
 def _write_workbook(frame: pd.DataFrame, path: Path) -> None:

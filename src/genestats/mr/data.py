@@ -30,8 +30,9 @@ from genestats.genetics.ld.data import (
     submatrix,
     unsigned_findings,
 )
-from genestats.genetics.sumstats.data import SummaryStats, neg_log10_from_z
+from genestats.genetics.sumstats.data import SummaryStats
 from genestats.mr import plots
+from genestats.stats.tails import neg_log10_from_z
 
 _BY_VARIANT = ("beta_x", "se_x", "beta_y", "se_y", "n_x", "n_y", "neg_log10_pvalue_x")
 _OF_THE_OUTCOME = {"beta_y", "se_y", "n_y", "outcome", "scale", "findings"}

@@ -15,9 +15,10 @@ from genestats.genetics.ld.data import doubt_signs, submatrix
 from genestats.genetics.ld.locus import panel_at, sample_size_findings, sign_findings
 from genestats.genetics.ld.read import LDSource, as_ld
 from genestats.genetics.sumstats.checks import find_pvalue_mismatch
-from genestats.genetics.sumstats.data import COLUMNS, SummaryStats, neg_log10_from_z
+from genestats.genetics.sumstats.data import COLUMNS, SummaryStats
 from genestats.genetics.sumstats.read import Statistics, as_sumstats
 from genestats.mr.data import MRData
+from genestats.stats.tails import neg_log10_from_z
 
 _LD = "LD"
 

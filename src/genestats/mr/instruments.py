@@ -11,10 +11,10 @@ from genestats.core.checks import Array, check_level, check_unique, counted, lis
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import notice
 from genestats.genetics.ld.clumping import independent
-from genestats.genetics.sumstats.data import z_from_neg_log10
 from genestats.genetics.sumstats.read import Statistics
 from genestats.mr.data import MRData
 from genestats.mr.harmonisation import as_exposures
+from genestats.stats.tails import z_from_neg_log10
 
 _INDEPENDENT_R2 = 0.1
 

@@ -14,7 +14,6 @@ from genestats.core.plotting import Axes
 from genestats.core.results import Detection
 from genestats.genetics.alleles import genome_order
 from genestats.genetics.ld.data import submatrix
-from genestats.genetics.sumstats.data import neg_log10_from_z
 from genestats.mr import plots
 from genestats.mr.data import MRData
 from genestats.mr.estimators.linear import bias_findings
@@ -26,6 +25,7 @@ from genestats.mr.estimators.strength import (
     contrast_sd,
 )
 from genestats.stats.robust import fit_robust
+from genestats.stats.tails import neg_log10_from_z
 
 _KINDS = ("direct", "isolated")
 _SPARE_VARIANTS = 3

@@ -9,6 +9,7 @@ from genestats.stats.misclassification.prevalence import Prevalence, rogan_glade
 from genestats.stats.mixed.linear import Decomposition, LMMFit, decompose_kinship, fit_lmm
 from genestats.stats.mixed.poisson import GLMMFit, fit_poisson_glmm
 from genestats.stats.multiple_testing import acat, qvalues
+from genestats.stats.ranks import rank_normal
 from genestats.stats.robust import RobustFit, fit_robust
 from genestats.stats.sampled import SampledEstimate
 from genestats.stats.survey.designs import SurveyDesign, survey_design, two_phase_design
@@ -44,6 +45,7 @@ __all__ = [
     "fit_robust",
     "likelihood_ratio_test",
     "qvalues",
+    "rank_normal",
     "rogan_gladen",
     "sampling_weights",
     "survey_design",

@@ -7,6 +7,13 @@ from tests.api.studies import call
 MARKERS = ["marker0_0", "marker0_1"]
 
 EXAMPLES = {
+    "ambient.fit": lambda s: call(
+        s.droplets.cells, s.droplets.empty, clusters=s.clusters, markers=MARKERS
+    ),
+    "ambient.read_droplets": lambda s: call(
+        s.droplets.cells,
+        s.clusters.astype(str).rename("cell_type").rename_axis("barcode").reset_index(),
+    ),
     "ambient.AmbientProfile": lambda s: call(counts=s.profile.counts, totals=s.profile.totals),
     "ambient.CountMatrix": lambda s: call(
         counts=s.droplets.cells.counts,

@@ -1,6 +1,7 @@
 """Ordinary calls of `genetics`."""
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 import genestats as gs
 from tests.api.studies import call
@@ -14,6 +15,8 @@ def _chain(s):
 
 
 EXAMPLES = {
+    "genetics.open_genotypes": lambda s: call(s.vcf, min_maf=0.1),
+    "genetics.plot_region": lambda s: call(s.exposure.table, s.ld, Figure().subplots()),
     "genetics.liftover": lambda s: call(s.exposure, _chain(s)),
     "genetics.Genotypes": lambda s: call(
         dosage=s.cohort[1].dosage, samples=s.cohort[1].samples, variants=s.cohort[1].variants

@@ -6,6 +6,7 @@ import genestats as gs
 from tests.api.studies import call, columns
 
 EXAMPLES = {
+    "stats.rank_normal": lambda s: call(s.donors["age"]),
     "stats.acat": lambda s: call(s.people["pvalue"]),
     "stats.class_prevalence": lambda s: call(
         s.controls[["call"]], gs.carrier.calibrate(s.controls), n_draws=100

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from genestats.ambient.data.kernels import add_rows
 from genestats.core.alignment import align, align_series
-from genestats.core.arguments import public
+from genestats.core.arguments import converted, public
 from genestats.core.checks import Array, as_floats, check_columns, check_unique, listing, reject
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings
@@ -85,14 +85,22 @@ class CountMatrix(Container):
                 return self.labels(name).rename("library")
         return pd.Series(ONE_LIBRARY, self.cells.index, dtype=object, name="library")
 
-    def labels(self, labels: Any, name: str = "labels") -> pd.Series:
-        """Return a value per cell, from a column of `cells`, a Series by barcode or an array."""
+    def labels(self, labels: Any, name: str = "labels", *, missing: bool = False) -> pd.Series:
+        """Return a value per cell, from a column of `cells`, a Series by barcode or an array.
+
+        A cell without one is an error, unless `missing`.
+        """
         if isinstance(labels, str):
             check_columns(self.cells, [labels], "The cell annotation")
             labels, name = self.cells[labels], labels
         series = align_series(labels, self.cells.index, name)
         series = series.astype(series.to_numpy().dtype)
-        reject(series.isna(), series, name, "every cell needs one; leave the others out")
+        reject(
+            series.isna() & (not missing),
+            series,
+            name,
+            "every cell needs one; leave the others out",
+        )
         return series
 
     def columns(self, genes: Iterable[str] | str) -> Array:
@@ -146,6 +154,7 @@ def combine_libraries(libraries: Mapping[str, CountMatrix]) -> CountMatrix:
     """
     if not libraries:
         raise InputError("libraries is empty: pass {name: counts} for each library.")
+    libraries = {name: converted(part, (CountMatrix,)) for name, part in libraries.items()}
     parts = list(libraries.values())
     genes = parts[0].genes
     for name, part in libraries.items():

@@ -1,124 +1,102 @@
 """The work of a cis scan on one chunk of genes."""
 
+import json
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from genestats.core.checks import Array
-from genestats.core.findings import quietly
-from genestats.stats import acat, fit_glm
-from genestats.stats.beta import fit_beta
-from genestats.stats.glm.results import score_parts
+from genestats.eqtl.cis.permutations import permutation_pvalues
+from genestats.eqtl.cis.windows import windows
+from genestats.eqtl.models import CountModel, LinearModel, Tests, fit_null
+from genestats.eqtl.study import Cohort, Gene
+from genestats.genetics.genotypes.block import SITE_COLUMNS, Block
+from genestats.stats import acat
 
-VARIANT_COLUMNS = ["gene", "variant", "beta", "se", "effect_allele_frequency", "n"]
 GENE_COLUMNS = [
-    "status",
-    "n_variants",
-    "lead",
-    "estimate",
-    "dispersion",
-    "nominal_pvalue",
-    "permutation_pvalue",
-    "beta_pvalue",
-    "acat_pvalue",
+    *("status", "n", "n_variants", *SITE_COLUMNS, "estimate", "se", "dispersion"),
+    *("nominal_pvalue", "permutation_pvalue", "acat_pvalue", "pvalue"),
 ]
-_VARIANT_BLOCK = 4096
+TEST_COLUMNS = [*SITE_COLUMNS, "effect_allele_frequency", "beta", "se", "neg_log10_pvalue", "n"]
 
 
 @dataclass(frozen=True)
-class Shared:
-    """What every gene needs. Donors are in one order throughout."""
+class Plan:
+    """A cohort, and how to scan it."""
 
-    dosage: Array
-    design: Array
-    log_depth: Array
+    cohort: Cohort
+    window_bp: int
     permutations: Array
-    min_maf: float
-    min_expressing: int
+    method: str
     max_pvalue: float
 
 
-@dataclass(frozen=True)
-class Gene:
-    """A gene's number, its counts and ambient counts, and the columns of its variants."""
+def scan_genes(genes: list[Gene], plan: Plan) -> pd.DataFrame:
+    """Return a row for each test. A gene's first row also holds its summary, as JSON.
 
-    number: int
-    counts: Array
-    ambient: Array
-    variants: Array
-
-
-def scan_genes(genes: list[Gene], shared: Shared) -> pd.DataFrame:
-    """Return a row per gene, with variant -1, and then a row per test."""
-    with quietly():
-        summaries, tests = zip(*(_scan_gene(gene, shared) for gene in genes), strict=True)
-    frames = [pd.DataFrame(list(summaries)), *(pd.DataFrame(rows) for rows in tests if rows)]
-    return pd.concat(frames, ignore_index=True).reindex(columns=VARIANT_COLUMNS + GENE_COLUMNS)
-
-
-def _scan_gene(gene: Gene, shared: Shared) -> tuple[dict[str, Any], dict[str, Any]]:
-    measured = ~np.isnan(gene.counts)
-    y, design = gene.counts[measured], shared.design[measured]
-    summary: dict[str, Any] = {"gene": gene.number, "variant": -1, "n": len(y), "n_variants": 0}
-    if not len(gene.variants):
-        return summary | {"status": "no_variants"}, {}
-    if (y > 0).sum() < max(shared.min_expressing, 1) or len(y) <= design.shape[1] + 2:
-        return summary | {"status": "low_count" if y.any() else "all_zero"}, {}
-    model: dict[str, Any] = {"family": "negbin", "offset": shared.log_depth[measured]}
-    model["background"] = gene.ambient[measured]
-    null = fit_glm(y, design, **model)
-    if not null.converged:
-        return summary | {"status": null.status}, {}
-    dosage, frequency = _imputed(shared.dosage[:, gene.variants][measured].astype(float))
-    residual, centred, basis = score_parts(null, dosage)
-    norm = np.sqrt((centred**2).sum(axis=0))
-    testable = (norm > 0) & (np.minimum(frequency, 1 - frequency) >= shared.min_maf)
-    if not testable.any():
-        return summary | {"status": "no_variants"}, {}
-    directions, norm = centred[:, testable] / norm[testable], norm[testable]
-    z, variants = residual @ directions, gene.variants[testable]
-    lead, pvalue = int(np.abs(z).round(10).argmax()), 2 * special.ndtr(-np.abs(z))
-    full = fit_glm(y, np.column_stack([design, dosage[:, testable][:, lead]]), **model)
-    order = shared.permutations[measured[shared.permutations]].reshape(-1, len(y))
-    shuffled = residual[(measured.cumsum() - 1)[order]]
-    summary |= _gene_pvalues(z**2 / (residual @ residual), shuffled, directions, basis)
-    summary |= {"status": "ok", "n_variants": len(z), "lead": variants[lead]}
-    summary |= {"estimate": full.estimate.iloc[-1], "se": full.se.iloc[-1]}
-    summary |= {"dispersion": null.dispersion, "nominal_pvalue": pvalue[lead]}
-    kept = (pvalue <= shared.max_pvalue) | (np.arange(len(z)) == lead)
-    tests = {"variant": variants, "beta": z / norm, "se": 1 / norm}
-    tests["effect_allele_frequency"] = frequency[testable]
-    return summary, {"gene": gene.number, "n": len(y)} | {k: v[kept] for k, v in tests.items()}
-
-
-def _imputed(dosage: Array) -> tuple[Array, Array]:
-    """Fill missing dosages with each variant's mean; also return the allele frequencies."""
-    missing = np.isnan(dosage)
-    mean = np.nansum(dosage, axis=0) / np.maximum((~missing).sum(axis=0), 1)
-    return np.where(missing, mean, dosage), mean / 2
-
-
-def _gene_pvalues(r2: Array, shuffled: Array, directions: Array, basis: Array) -> dict[str, float]:
-    """Combine the variants' squared partial correlations into p-values for the gene.
-
-    Correlations, unlike the score statistics, allow for the degrees of freedom that the
-    covariates and the dispersion have used.
+    A gene without tests has one row, with no variant.
     """
-    df = len(basis) - basis.shape[1] - 1
+    tally: Counter[str] = Counter()
+    parts = []
+    for gene, block in windows(genes, plan.cohort, plan.window_bp, tally):
+        summary, tests = _scan_gene(gene, block, plan)
+        summary["tally"], n_rows = dict(tally), len(tests["beta"])
+        tally.clear()
+        summaries = np.full(n_rows, None)
+        summaries[0] = json.dumps(summary, default=lambda value: value.item())
+        parts.append(tests | {"gene": np.full(n_rows, gene.number), "summary": summaries})
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return pd.DataFrame(columns, copy=False)
 
-    def tail(squared: Any) -> Any:
-        return special.betainc(df / 2, 0.5, np.clip(1 - squared, 0, 1))
 
-    pvalues = {"acat_pvalue": acat(tail(r2))}
-    if len(shuffled):
-        best = np.zeros(len(shuffled))
-        for start in range(0, directions.shape[1], _VARIANT_BLOCK):
-            block = shuffled @ directions[:, start : start + _VARIANT_BLOCK]
-            best = np.maximum(best, np.abs(block, out=block).max(axis=1))
-        best = best**2 / ((shuffled**2).sum(axis=1) - ((shuffled @ basis) ** 2).sum(axis=1))
-        pvalues["permutation_pvalue"] = (1 + (best >= r2.max()).sum()) / (1 + len(best))
-        pvalues["beta_pvalue"] = special.betainc(*fit_beta(tail(best)), tail(r2.max()))
-    return pvalues
+def lead_summary(model: LinearModel, block: Block, tests: Tests, plan: Plan) -> dict[str, Any]:
+    """Return the lead variant, its effect, and the p-values of the gene."""
+    lead, heights = tests.lead, tests.height
+    summary = {name: block.variants[name].iat[tests.rows[lead]] for name in SITE_COLUMNS}
+    estimate, se = tests.beta[lead], tests.se[lead]
+    if isinstance(model, CountModel):
+        summary["dispersion"] = model.dispersion
+        if plan.method == "score":
+            (estimate,), (se,) = model.refitted(block.centred(tests.rows[[lead]]))
+            heights = model.correlation_height(tests.score)
+    summary |= {"estimate": estimate, "se": se, "nominal_pvalue": 10 ** -tests.height[lead]}
+    summary["pvalue"] = summary["acat_pvalue"] = acat(10**-heights)
+    if len(plan.permutations):
+        pvalues = permutation_pvalues(model, block, tests, plan.permutations)
+        summary["permutation_pvalue"], summary["pvalue"] = pvalues
+    return summary
+
+
+def run_tests(model: LinearModel, block: Block, plan: Plan) -> Tests:
+    """Test a block by the plan's method."""
+    plain = isinstance(model, CountModel) and plan.method == "score"
+    return model.score_tests(block) if plain else model.tests(block)  # type: ignore[attr-defined]
+
+
+def _scan_gene(gene: Gene, block: Block, plan: Plan) -> tuple[dict[str, Any], dict[str, Array]]:
+    n = int((~np.isnan(gene.values)).sum())
+    summary: dict[str, Any] = {"n": n, "n_variants": 0, "n_in_window": len(block)}
+    model = fit_null(gene, plan.cohort) if len(block) else "no_variants"
+    if isinstance(model, str):
+        return summary | {"status": model}, _no_tests()
+    block = model.by_row(block)
+    tests = run_tests(model, block, plan)
+    if not len(tests.rows):
+        return summary | {"status": "no_variants"}, _no_tests()
+    summary |= {"status": "ok", "n_variants": len(tests.rows)}
+    kept = 10**-tests.height <= plan.max_pvalue
+    kept[tests.lead] = True
+    rows = tests.rows[kept]
+    table = {name: block.variants[name].to_numpy()[rows] for name in SITE_COLUMNS}
+    numbers = block.mean[rows] / 2, tests.beta[kept], tests.se[kept], tests.height[kept]
+    table |= dict(zip(TEST_COLUMNS[-5:], (*numbers, np.full(len(rows), n)), strict=True))
+    return summary | lead_summary(model, block, tests, plan), table
+
+
+def _no_tests() -> dict[str, Array]:
+    row = {name: np.array([None]) for name in SITE_COLUMNS}
+    row |= {name: np.array([np.nan]) for name in TEST_COLUMNS[-5:]}
+    return row | {"position_bp": np.array([-1]), "n": np.array([0])}

@@ -1,1 +1,1 @@
-"""Allele dosages, and their files."""
+"""Allele dosages, and the engine that streams them from files."""

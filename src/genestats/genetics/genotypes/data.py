@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from genestats.core.atomic import PathLike, atomic_path, write_text
 from genestats.core.checks import Array, as_floats, check_unique, listing, reject
 from genestats.core.errors import InputError
 from genestats.core.results import Container
 from genestats.genetics.chromosomes import chromosome_names
+from genestats.genetics.genotypes.block import compact
 
 
 def as_dosages(values: Any, name: str = "dosage") -> Array:
@@ -68,8 +70,8 @@ class Genotypes(Container):
         self, *, samples: Iterable[str] | None = None, variants: Iterable[str] | None = None
     ) -> "Genotypes":
         """Return these samples and variants, by id and in the order given."""
-        rows = _locate(self.samples, samples, "samples")
-        columns = _locate(pd.Index(self.variants["variant_id"]), variants, "variants")
+        rows = locate(self.samples, samples, "samples")
+        columns = locate(pd.Index(self.variants["variant_id"]), variants, "variants")
         return replace(
             self,
             dosage=self.dosage[rows][:, columns],
@@ -77,12 +79,30 @@ class Genotypes(Container):
             variants=self.variants.iloc[columns],
         )
 
+    def write_plink(self, path: PathLike) -> None:
+        """Write hard calls as a ``.bed``, ``.bim`` and ``.fam``, given the first or a prefix."""
+        packed, prefix = compact(self.dosage.T), str(path).removesuffix(".bed")
+        if packed.dtype != np.uint8:
+            raise InputError("A .bed holds only 0, 1 and 2: round the dosages first.")
+        for ids in (self.samples, self.variants["variant_id"]):
+            if spaced := [name for name in ids.astype(str) if len(name.split()) != 1]:
+                raise InputError(f"PLINK's ids cannot hold spaces, as {listing(spaced)} do.")
+        order = ["chrom", "variant_id", "cm", "position_bp", "effect_allele", "other_allele"]
+        sites = self.variants.assign(cm=0)[order].fillna(0).astype({"position_bp": int})
+        write_text(f"{prefix}.bim", sites.to_csv(sep="\t", header=False, index=False))
+        write_text(f"{prefix}.fam", "".join(f"{name} {name} 0 0 0 -9\n" for name in self.samples))
+        calls = packed[:, : -(-len(self.samples) // 4)]
+        calls[:, -1] &= 255 >> 2 * (-len(self.samples) % 4)
+        with atomic_path(f"{prefix}.bed") as scratch:
+            scratch.write_bytes(b"l\x1b\x01" + calls.tobytes())
+
     def to_frame(self) -> pd.DataFrame:
         """Return the dosages, samples by variants."""
         return pd.DataFrame(self.dosage, self.samples, self.variants["variant_id"], copy=True)
 
 
-def _locate(known: pd.Index, wanted: Iterable[str] | None, what: str) -> Any:
+def locate(known: pd.Index, wanted: Iterable[str] | None, what: str) -> Any:
+    """Return where the wanted ids are among the known ones, or a slice of all for None."""
     if wanted is None:
         return slice(None)
     ids = pd.Index(list(wanted)).astype(str)

@@ -1,16 +1,25 @@
 """PLINK filesets: .bed with .bim and .fam, and .pgen with those or with .pvar and .psam."""
 
+import threading
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from genestats.core.atomic import PathLike
 from genestats.core.checks import Array
 from genestats.core.errors import FileFormatError
 from genestats.core.extras import require
+from genestats.genetics.genotypes.block import compact, empty_packed
+from genestats.genetics.genotypes.kernels import DOSAGE_OF_CODE
+from genestats.genetics.genotypes.reader import Reader, runs_of
+from genestats.genetics.genotypes.sites import site_frame
 from genestats.io.cells import TextTable, open_table
 from genestats.io.columns import as_objects
 from genestats.io.layout import WHITESPACE
@@ -29,7 +38,7 @@ def genotype_path(path: PathLike) -> Path:
         suffixes = (".bed", ".pgen") if name.suffix in (".bim", ".fam") else (".pgen",)
         choices = [name.with_suffix(suffix) for suffix in suffixes]
     else:
-        choices = [path, Path(f"{path}.bed"), Path(f"{path}.pgen")]
+        choices = [path, Path(f"{path}.bed"), Path(f"{path}.pgen"), Path(f"{path}.bgen")]
     return existing_file(next(filter(Path.is_file, choices), choices[0]))
 
 
@@ -55,24 +64,17 @@ def read_samples(path: Path) -> pd.Index:
 
 def read_sites(path: Path) -> pd.DataFrame:
     """Return the variants of a .bim or .pvar. The effect allele is ALT: column 5 of a .bim."""
-    return sites_of(open_sites(path).read().table, path)
+    return site_frame(_sites(_open(path, _BIM).read().table, path))
 
 
-def open_sites(path: Path) -> TextTable:
-    """Open a .bim or a .pvar, with the column names of the latter."""
-    return _open(path, _BIM)
-
-
-def sites_of(rows: Any, path: Path) -> pd.DataFrame:
-    """Return the variants in rows of `open_sites`."""
+def _sites(rows: pa.Table, path: Path) -> pa.Table:
     if absent := {"POS", *_SITE_NAMES.values()} - set(rows.column_names):
         raise FileFormatError(f"{path} is bad: it lacks the column {sorted(absent)[0]}.")
     positions, bad = parse_numbers(rows["POS"])
     if (bad := bad | ~(np.abs(positions) < 2**62)).any():
         raise FileFormatError(f"{path} is bad: '{rows['POS'][bad.argmax()]}' is not a position.")
-    sites = pd.DataFrame({n: as_objects(rows[c]) for n, c in _SITE_NAMES.items()}, dtype=object)
-    sites.insert(2, "position_bp", positions.astype(np.int64))
-    return sites
+    sites = pa.table({name: rows[column] for name, column in _SITE_NAMES.items()})
+    return sites.add_column(2, "position_bp", pa.array(positions.astype(np.int64)))
 
 
 def _open(path: Path, headless: dict[int, list[str]] | None) -> TextTable:
@@ -94,23 +96,82 @@ def _fam(rows: Any, path: Path) -> list[str]:
     return ["FID", "IID", *rows.column_names[2:]]
 
 
-def read_dosages(path: Path, n_samples: int, alts: pd.Series, chosen: Array) -> Array:
-    """Return samples x the chosen variants, given the ALT alleles of every variant."""
-    library = require("bed_reader" if path.suffix == ".bed" else "pgenlib", f"Reading {path.name}")
-    try:
-        if path.suffix == ".bed":
-            with library.open_bed(path, iid_count=n_samples, sid_count=len(alts)) as bed:
-                return bed.read(np.s_[:, chosen], dtype="float32")
-        offsets = np.r_[0, (alts.str.count(",") + 2).cumsum()].astype(np.uintp)
-        dosage = np.empty((len(chosen), n_samples), np.float32)
-        with library.PgenReader(
-            bytes(path), raw_sample_ct=n_samples, variant_ct=len(alts), allele_idx_offsets=offsets
-        ) as reader:
-            for row, variant in zip(dosage, chosen, strict=True):
-                reader.read_dosages(variant, row)
-    except (ValueError, RuntimeError, OSError) as error:
-        raise FileFormatError(
-            f"{path} is damaged, or does not match its variant and sample files ({error})."
-        ) from None
-    dosage[dosage < 0] = np.nan
-    return dosage.T
+class _Fileset(Reader):
+    def __init__(self, path: Path, variants: Path, samples: Path) -> None:
+        self._path, self._variants, self.samples = path, variants, read_samples(samples)
+
+    def site_tables(self) -> Iterable[pa.Table]:
+        for cells in _open(self._variants, _BIM).stream():
+            yield _sites(cells.table, self._variants)
+
+    def _mismatch(self, cause: object) -> FileFormatError:
+        return FileFormatError(
+            f"{self._path} is truncated or damaged, or does not match its variant and sample "
+            f"files ({cause})."
+        )
+
+
+class BedReader(_Fileset):
+    """A .bed. Its bytes are already the packed calls of a `Block`, so no library reads it."""
+
+    def calls(self, rows: Array, tally: Counter[str]) -> Array:
+        """Return packed calls."""
+        n, n_variants = len(self.samples), len(self.sites)
+        with self._path.open("rb") as handle:
+            start = handle.read(3)
+            by_variant = start == b"l\x1b\x01"
+            if not (by_variant or start == b"l\x1b\x00"):
+                raise self._mismatch("it does not begin as a PLINK .bed does")
+            n_rows, width = (n_variants, -(-n // 4)) if by_variant else (n, -(-n_variants // 4))
+            if (size := self._path.stat().st_size) != 3 + n_rows * width:
+                raise self._mismatch(
+                    f"{n:,} samples at {n_variants:,} variants take {3 + n_rows * width:,} bytes, "
+                    f"and it has {size:,}"
+                )
+            if not by_variant:  # the layout of PLINK before 1.0
+                stored = np.memmap(handle, np.uint8, "r", 3, (n_rows, width))
+                return compact(DOSAGE_OF_CODE[stored[:, rows // 4] >> 2 * (rows % 4) & 3].T)
+            stored = np.empty((len(rows), width), np.uint8)
+            for first, last in runs_of(rows):
+                handle.seek(3 + int(rows[first]) * width)
+                handle.readinto(stored[first:last].data)
+        packed = empty_packed(len(rows), n)
+        packed[:, :width] = stored
+        packed[:, width - 1] |= 255 << 2 * (n % 4 or 4) & 255
+        return packed
+
+
+class PgenReader(_Fileset):
+    """A .pgen, through pgenlib."""
+
+    def __init__(self, path: Path, variants: Path, samples: Path) -> None:
+        super().__init__(path, variants, samples)
+        self._file: Any = None
+        self._lock = threading.Lock()
+
+    def site_tables(self) -> Iterable[pa.Table]:
+        """Yield the variants, and note those with several ALT alleles, which pgenlib must know."""
+        self._more_alleles = []
+        for table in super().site_tables():
+            commas = pc.count_substring(table["effect_allele"], ",")
+            self._more_alleles.append(commas.to_numpy().astype(np.uint8))
+            yield table
+
+    def calls(self, rows: Array, tally: Counter[str]) -> Array:
+        """Return dosages, packed if they are hard calls."""
+        library = require("pgenlib", f"Reading {self._path.name}")
+        dosages = np.empty((len(rows), len(self.samples)), np.float32)
+        try:
+            with self._lock:
+                if self._file is None:
+                    sizes = {"raw_sample_ct": len(self.samples), "variant_ct": len(self.sites)}
+                    if (more := np.concatenate(self._more_alleles)).any():
+                        offsets = np.r_[0, np.cumsum(more + np.int64(2))].astype(np.uintp)
+                        sizes["allele_idx_offsets"] = offsets  # type: ignore[assignment]
+                    self._file = library.PgenReader(bytes(self._path), **sizes)
+                for row, out in zip(rows.tolist(), dosages, strict=True):
+                    self._file.read_dosages(row, out)
+        except (ValueError, RuntimeError, OSError) as error:
+            raise self._mismatch(error) from None
+        dosages[dosages < 0] = np.nan
+        return compact(dosages)

@@ -13,6 +13,7 @@ from genestats.core.checks import (
     Array,
     as_floats,
     check_columns,
+    check_integer,
     check_size,
     check_unique,
     counted,
@@ -22,7 +23,7 @@ from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.core.plotting import Axes, axes
 from genestats.core.results import Container
-from genestats.genetics.genotypes.data import Genotypes
+from genestats.genetics.genotypes.block import Block
 
 FORMAT_VERSION = 1
 MAX_VARIANTS = 20_000
@@ -49,6 +50,8 @@ class LDMatrix(Container):
         ``other_allele``, ``effect_allele_frequency``, ``chrom`` and ``position_bp``.
     build
         The genome build, if known.
+    n_samples
+        The number of people in the panel, if known. Fine-mapping allows for its sampling error.
 
     Examples
     --------
@@ -60,9 +63,12 @@ class LDMatrix(Container):
     r: Array
     variants: pd.DataFrame
     build: str | None = None
+    n_samples: int | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.n_samples is not None:
+            check_integer(self.n_samples, "n_samples", minimum=2)
         variants = self.variants.reset_index(drop="variant_id" in self.variants)
         check_columns(variants, ("variant_id", "effect_allele"), "The LD's table of variants")
         variants["variant_id"] = variants["variant_id"].astype(str)
@@ -84,8 +90,10 @@ class LDMatrix(Container):
         at = pd.Index(self.variants["variant_id"]).get_indexer(ids)
         if (at < 0).any():
             raise InputError(f"The LD lacks the variants {listing(ids[at < 0])}.")
-        r, variants = submatrix(self.r, at), self.variants.iloc[at]
-        return LDMatrix(r=r, variants=variants, build=self.build, findings=self.findings)
+        if not len(at):
+            raise InputError("variants is empty: name at least one.")
+        about = {"build": self.build, "n_samples": self.n_samples, "findings": self.findings}
+        return adopt_ld(submatrix(self.r, at), self.variants.iloc[at], **about)
 
     def to_frame(self) -> pd.DataFrame:
         """Return the correlations, labelled by variant."""
@@ -95,6 +103,8 @@ class LDMatrix(Container):
     def write(self, path: PathLike) -> None:
         """Write an ``.npz`` with ``r``, the variants, and ``genestats_ld`` (the version)."""
         arrays: dict[str, Any] = {"r": self.r, "genestats_ld": FORMAT_VERSION}
+        if self.n_samples is not None:
+            arrays["n_samples"] = self.n_samples
         for name in set(VARIANT_COLUMNS) & set(self.variants):
             column = self.variants[name]
             is_text = name not in ("position_bp", "effect_allele_frequency")
@@ -110,33 +120,39 @@ class LDMatrix(Container):
         return ax
 
 
-def ld_from_genotypes(genotypes: Genotypes) -> LDMatrix:
+def ld_of_block(block: Block, findings: Findings) -> LDMatrix:
     """Return the correlations of a panel's dosages.
 
     A missing dosage takes its variant's mean, which keeps the matrix positive semidefinite.
     Variants that do not vary are dropped.
     """
-    check_ld_size(len(genotypes.variants))
-    dosage = genotypes.dosage.astype(float)
-    missing = np.isnan(dosage)
-    mean = np.nansum(dosage, axis=0) / np.maximum((~missing).sum(axis=0), 1)
-    dosage = np.where(missing, 0.0, dosage - mean)
-    norm = np.linalg.norm(dosage, axis=0)
-    varies, findings = norm > 1e-6, genotypes.findings
+    check_ld_size(len(block))
+    varies = block.sum_squares > 1e-12
     if not varies.any():
         raise InputError("No variant varies in the genotype panel, so it gives no LD.")
     if not varies.all():
-        ids = genotypes.variants["variant_id"][~varies].tolist()
+        ids = block.variants["variant_id"][~varies].tolist()
         message = (
             f"Dropped {counted(len(ids), 'constant variant')} of the panel: {listing(ids, 3)}."
         )
         findings += [notice("constant_variants", message, "dropped", n=len(ids))]
-    if missing.any():
-        message = f"Set {counted(missing.sum(), 'missing dosage')} to the variant's mean, for LD."
-        findings += [notice("missing_dosages", message, "imputed", n=missing.sum())]
-    unit = dosage[:, varies] / norm[varies]
-    variants = genotypes.variants.assign(effect_allele_frequency=mean / 2)[varies]
-    return LDMatrix(r=unit.T @ unit, variants=variants, findings=findings)
+    if n_missing := int((block.n_samples - block.n_called).sum()):
+        message = f"Set {counted(n_missing, 'missing dosage')} to the variant's mean, for LD."
+        findings += [notice("missing_dosages", message, "imputed", n=n_missing)]
+    unit = block.centred(varies, scale=block.sum_squares[varies] ** -0.5)
+    r = unit @ unit.T
+    np.fill_diagonal(r, 1.0)
+    variants = block.variants.assign(effect_allele_frequency=block.mean / 2)[varies]
+    return adopt_ld(r, variants, n_samples=block.n_samples, findings=findings)
+
+
+def adopt_ld(r: Array, variants: pd.DataFrame, **fields: Any) -> LDMatrix:
+    """Return an `LDMatrix` around correlations that are known to be sound, without checking."""
+    ld = LDMatrix(r=np.ones((1, 1)), variants=variants[:1], **fields)
+    check_unique(variants["variant_id"], "Variant ids in the LD")
+    object.__setattr__(ld, "r", r)
+    object.__setattr__(ld, "variants", variants.reset_index(drop=True))
+    return ld
 
 
 def check_ld_size(n_variants: int) -> None:

@@ -11,7 +11,6 @@ from genestats.core.checks import Array, as_floats, as_positive, counted, listin
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.genetics.alleles import align_variants
-from genestats.genetics.genotypes.data import Genotypes
 from genestats.genetics.ld.data import (
     LDMatrix,
     as_correlations,
@@ -19,7 +18,7 @@ from genestats.genetics.ld.data import (
     submatrix,
     unsigned_findings,
 )
-from genestats.genetics.ld.read import LDSource, as_ld
+from genestats.genetics.ld.read import LDSource, as_ld, is_panel, panel_ld
 from genestats.genetics.sumstats.read import as_sumstats
 
 _STRONG_LD, _STRONG_Z, _SHARE_OF_PEAK = 0.75, 3.5, 0.35
@@ -35,6 +34,7 @@ class Locus:
     variants: pd.DataFrame
     build: str | None
     findings: Findings
+    panel_size: int | None = None
 
     @property
     def shrunk_z(self) -> Array:
@@ -46,18 +46,19 @@ def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -
     """Align summary statistics with LD, or check z-scores and LD that are already aligned."""
     if isinstance(stats, np.ndarray | pd.Series | list | tuple):
         z = as_floats(stats, "z", ndim=1)
-        if isinstance(ld, LDMatrix | Genotypes):
+        if isinstance(ld, LDMatrix) or is_panel(ld):
             raise InputError("Bare z-scores have no alleles: pass SummaryStats, or a bare matrix.")
         ids = stats.index if isinstance(stats, pd.Series) else pd.RangeIndex(len(z))
         if isinstance(stats, pd.Series) and isinstance(ld, pd.DataFrame):
             ld = align_square(ld, ids, "The LD")
         r = as_correlations(ld, ids)
         variants = pd.DataFrame(index=ids.rename("variant_id"))
-        build, findings = None, Findings(unsigned_findings(r))
+        build, size, findings = None, None, Findings(unsigned_findings(r))
         unsigned = bool(findings)
     else:
         stats = as_sumstats(stats, "The table of statistics", trait)
         ld = panel_at(ld, stats.table["variant_id"])
+        size = ld.n_samples
         builds = {"the statistics": stats.build, "the LD": ld.build}
         build = (stats.build if "position_bp" in stats.table else None) or ld.build or stats.build
         tables = {"the statistics": stats.table, "the LD": ld.variants}
@@ -76,16 +77,12 @@ def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -
         if n <= 2:
             raise InputError(f"n is the number of people, and cannot be {n:g}.")
         findings += sample_size_findings(sizes, "the statistics")
-    return Locus(z=z, r=r, n=n, variants=variants, build=build, findings=findings)
+    return Locus(z=z, r=r, n=n, variants=variants, build=build, findings=findings, panel_size=size)
 
 
 def panel_at(ld: LDSource, ids: Any) -> LDMatrix:
     """Return the LD; of a genotype panel, only at these variants."""
-    if isinstance(ld, Genotypes):
-        known = ld.variants["variant_id"]
-        wanted = known.isin(ids)
-        ld = ld.select(variants=known[wanted] if wanted.any() else known[:2])
-    return as_ld(ld)
+    return panel_ld(ld, ids=ids) if is_panel(ld) else as_ld(ld)
 
 
 def sample_size_findings(n: Array, name: str) -> list[Finding]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -15,20 +15,27 @@ from genestats.core.atomic import PathLike
 from genestats.core.checks import Array, check_choice, check_unique, counted, listing
 from genestats.core.errors import ColumnError, FileFormatError, InputError
 from genestats.core.findings import Findings, notice
+from genestats.genetics.genotypes.block import joined
 from genestats.genetics.genotypes.data import Genotypes
+from genestats.genetics.genotypes.file import (
+    GenotypeFile,
+    as_genotype_file,
+    findings_of,
+    name_of,
+    stream,
+)
 from genestats.genetics.genotypes.plink import read_sites
-from genestats.genetics.genotypes.read import read_genotypes
 from genestats.genetics.ld.data import (
     FORMAT_VERSION,
     VARIANT_COLUMNS,
     LDMatrix,
     check_ld_size,
     doubt_signs,
-    ld_from_genotypes,
+    ld_of_block,
     looks_unsigned,
 )
 from genestats.genetics.ld.plink_signs import signs_from_fileset
-from genestats.genetics.regions import parse_region
+from genestats.genetics.regions import Region, parse_region
 from genestats.genetics.sumstats.dialects import FREQUENCY, OPTIONAL_CHROM, POSITION, VARIANT_ID
 from genestats.io import Role, Table, read_arrays, read_table
 from genestats.io.cells import is_parquet, top_row
@@ -36,7 +43,7 @@ from genestats.io.numbers import standard_form
 from genestats.io.roles import binds, match_roles, name_key
 from genestats.io.text import existing_file
 
-LDSource: TypeAlias = LDMatrix | Genotypes | pd.DataFrame | PathLike
+LDSource: TypeAlias = LDMatrix | Genotypes | GenotypeFile | pd.DataFrame | PathLike
 
 _COUNTED = ["counted_allele", "coded_allele", "ea", "a1", "allele1", "alt", "alt_allele"]
 _OTHER = ["non_effect_allele", "oa", "nea", "a2", "a0", "allele2", "allele0", "ref", "ref_allele"]
@@ -48,7 +55,7 @@ LD_ROLES = (
     Role("other_allele", "text", _OTHER, required=False, missing=True),
     FREQUENCY,
 )
-_PANEL = re.compile(r"\.(bed|bim|fam|pgen|pvar(\.zst)?|psam|bcf|vcf(\.b?gz)?)$", re.IGNORECASE)
+_PANEL = re.compile(r"\.(bed|bim|fam|pgen|pvar(\.zst)?|psam|bgen|bcf|vcf(\.b?gz)?)$", re.IGNORECASE)
 _ALLELE = r"(?:[ACGT]+|[ID])"
 _LABEL = re.compile(rf"(rs\d+|[^_]+:[^_]+)_({_ALLELE})(?:_({_ALLELE}))?")
 _PLINK_TABLE = re.compile(r"\.(bim|pvar)(\.zst|\.gz)?$")
@@ -57,7 +64,7 @@ _PLINK_TABLE = re.compile(r"\.(bim|pvar)(\.zst|\.gz)?$")
 @public
 @binds(*LD_ROLES)
 def read_ld(
-    source: PathLike | pd.DataFrame | Genotypes,
+    source: PathLike | pd.DataFrame | Genotypes | GenotypeFile,
     variants: PathLike | pd.DataFrame | Table | None = None,
     *,
     region: str | None = None,
@@ -65,6 +72,7 @@ def read_ld(
     signed: bool = False,
     build: str | None = None,
     counted_allele: str = "auto",
+    n_samples: int | None = None,
 ) -> LDMatrix:
     """Read signed LD, with the allele that it counts.
 
@@ -72,7 +80,7 @@ def read_ld(
     ----------
     source
         A square matrix in a text file, an ``.npz`` or a DataFrame; or a panel, as `Genotypes` or
-        a file for `read_genotypes`. Labels such as ``rs123_A_G`` or ``rs123_A`` give the counted
+        a file for `open_genotypes`. Labels such as ``rs123_A_G`` or ``rs123_A`` give the counted
         allele first.
     variants
         A table or ``.bim`` with the ids and alleles, for a matrix that lacks them. It is joined by
@@ -90,6 +98,8 @@ def read_ld(
         For a matrix with a ``.bim`` or ``.pvar``. PLINK counts the minor or the major allele unless
         it is told otherwise, whatever that file lists. "auto" checks the signs against the
         genotypes beside the file, and warns if there are none. "listed" vouches for the file.
+    n_samples
+        The number of people that a matrix was computed from. Fine-mapping needs it.
 
     Returns
     -------
@@ -104,24 +114,25 @@ def read_ld(
     0        rs1             A            G
     1        rs2             T            C
     """
-    if not isinstance(source, Genotypes | pd.DataFrame | str | os.PathLike):
+    if not isinstance(source, Genotypes | GenotypeFile | pd.DataFrame | str | os.PathLike):
         raise InputError(
             "source must be a file, a labelled DataFrame or Genotypes; for an array, use LDMatrix."
         )
-    if isinstance(source, Genotypes) or (not isinstance(source, pd.DataFrame) and is_panel(source)):
+    if not isinstance(source, pd.DataFrame) and is_panel(source):
         if variants is not None or columns:
             raise InputError(
                 "A genotype panel has its own alleles: leave out variants and columns."
             )
-        panel = source if isinstance(source, Genotypes) else read_genotypes(source, region=region)
-        if region is not None:
-            panel = panel.select(variants=_ids_in(panel.variants, region))
-        return replace(ld_from_genotypes(panel), build=build)
+        if n_samples is not None:
+            raise InputError("A genotype panel has its own size: leave out n_samples.")
+        ld = panel_ld(source, None if region is None else parse_region(region))
+        object.__setattr__(ld, "build", build)
+        return ld
     if isinstance(source, pd.DataFrame):
         name, (r, own) = "The LD", _from_frame(read_table(source.rename_axis("_label")))
     elif existing_file(source).suffix.lower() == ".npz":
-        name, (r, own, stored_build) = Path(source).name, _from_archive(Path(source))
-        build = build or stored_build
+        name, (r, own, stored_build, size) = Path(source).name, _from_archive(Path(source))
+        build, n_samples = build or stored_build, n_samples or size
     else:
         name, (r, own) = Path(source).name, _from_text(Path(source))
     if variants is None:
@@ -134,7 +145,7 @@ def read_ld(
             r, noticed = signs_from_fileset(r, table.frame["variant_id"], Path(variants))  # type: ignore[arg-type]
             table = replace(table, findings=table.findings + noticed)
     frame = table.frame[[column for column in VARIANT_COLUMNS if column in table.frame]]
-    ld = LDMatrix(r=r, variants=frame, build=build, findings=table.findings)
+    ld = LDMatrix(r=r, variants=frame, build=build, n_samples=n_samples, findings=table.findings)
     if signed and looks_unsigned(ld.r):
         finding = notice("ld_signed", "The LD has no negative entry, and is taken as signed r.")
         ld = replace(ld, findings=ld.findings + [finding])
@@ -146,7 +157,7 @@ def as_ld(source: LDSource) -> LDMatrix:
     """Return an `LDMatrix` as it is, and read anything else that carries its alleles."""
     if isinstance(source, LDMatrix):
         return source
-    if not isinstance(source, Genotypes | pd.DataFrame | str | Path):
+    if not isinstance(source, Genotypes | GenotypeFile | pd.DataFrame | str | Path):
         raise InputError(
             f"ld is a {type(source).__name__}, which does not say which alleles it counts: "
             "pass genetics.LDMatrix(r=..., variants=...) or the result of genetics.read_ld."
@@ -154,8 +165,28 @@ def as_ld(source: LDSource) -> LDMatrix:
     return read_ld(source)
 
 
-def is_panel(path: PathLike) -> bool:
-    """Say whether a path names genotypes rather than a matrix."""
+def panel_ld(
+    source: Any, region: Region | None = None, ids: Collection[str] | None = None
+) -> LDMatrix:
+    """Return the LD of a genotype panel in a region, or at some variants."""
+    file, blocks = as_genotype_file(source), []
+    for block in stream(file, region, ids):
+        blocks.append(block)
+        check_ld_size(sum(map(len, blocks)))
+    if not len(block := joined(blocks, len(file.samples))):
+        which = f"variants in {region}" if ids is None else f"variant such as {listing(ids, 2)}"
+        first = next(filter(len, stream(file)), block).variants["variant_id"]
+        raise InputError(
+            f"{name_of(file)} has no {which}; its ids look like {listing(first[:2])}. Check the "
+            "ids, the region and its build."
+        )
+    return ld_of_block(block, findings_of(file, block.tally))
+
+
+def is_panel(path: Any) -> bool:
+    """Say whether a source of LD is genotypes rather than a matrix."""
+    if not isinstance(path, str | os.PathLike):
+        return isinstance(path, Genotypes | GenotypeFile)
     prefixed = any(Path(f"{path}{suffix}").is_file() for suffix in (".bed", ".pgen"))
     return bool(_PANEL.search(str(path))) or (prefixed and not Path(path).is_file())
 
@@ -170,7 +201,7 @@ def _ids_in(variants: pd.DataFrame, region: str) -> pd.Series:
     return variants["variant_id"][inside]
 
 
-def _from_archive(path: Path) -> tuple[Array, pd.DataFrame, str | None]:
+def _from_archive(path: Path) -> tuple[Array, pd.DataFrame, str | None, int | None]:
     arrays = read_arrays(path)
     version = arrays.pop("genestats_ld", np.array(0))
     if version.shape or version.dtype.kind not in "iu" or version > FORMAT_VERSION:
@@ -190,7 +221,9 @@ def _from_archive(path: Path) -> tuple[Array, pd.DataFrame, str | None]:
     texts = [key for key in own if arrays[key].dtype.kind == "U" and own[key].is_unique]
     if len(texts) == 1 and not match_roles(own, [VARIANT_ID], {}, path.name)[0]:
         own = own.rename(columns={texts[0]: "variant_id"})
-    return r, own, str(arrays.get("build", "")) or None
+    size = arrays.get("n_samples", np.array(0))
+    n_samples = int(size) if not size.shape and size.dtype.kind in "iu" else None
+    return r, own, str(arrays.get("build", "")) or None, n_samples or None
 
 
 def _from_text(path: Path) -> tuple[Array, pd.DataFrame]:

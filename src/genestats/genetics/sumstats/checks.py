@@ -12,7 +12,8 @@ from genestats.core.checks import Array, counted, listing
 from genestats.core.findings import Findings, notice
 from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes
 from genestats.core.results import Detection
-from genestats.genetics.sumstats.data import SummaryStats, z_from_neg_log10
+from genestats.genetics.sumstats.data import SummaryStats
+from genestats.stats.tails import z_from_neg_log10
 
 _RELATIVE_SLACK, _ABSOLUTE_SLACK = 0.15, 0.3
 _CAUSES = {

@@ -1,11 +1,12 @@
 """The one table of summary statistics that scans write, and MR and colocalisation read."""
 
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from genestats.core.atomic import PathLike
 from genestats.core.checks import Array, as_floats, check_choice, check_columns, listing
@@ -13,7 +14,8 @@ from genestats.core.errors import InputError
 from genestats.core.plotting import Axes, manhattan
 from genestats.core.results import Container
 from genestats.genetics.chromosomes import chromosome_names
-from genestats.io import write_table
+from genestats.io.write import table_writer
+from genestats.stats.tails import neg_log10_from_z
 
 COLUMNS = (
     "trait",
@@ -30,16 +32,6 @@ COLUMNS = (
     "n",
 )
 FORMAT_VERSION = 1
-
-
-def neg_log10_from_z(z: Array) -> Array:
-    """Return -log10 of the two-sided normal p-value, without underflow."""
-    return -(np.log(2) + special.log_ndtr(-np.abs(z))) / np.log(10)
-
-
-def z_from_neg_log10(neg_log10_pvalue: Array) -> Array:
-    """Return the size of the z-score that has this two-sided p-value."""
-    return np.abs(special.ndtri_exp(-neg_log10_pvalue * np.log(10) - np.log(2)))
 
 
 def plot_positions(variants: pd.DataFrame) -> tuple[Array, str]:
@@ -122,18 +114,30 @@ class SummaryStats(Container):
 
     def write(self, path: PathLike) -> None:
         """Write the table, with ``scale``, ``build`` and ``genestats_sumstats`` (the version)."""
-        first = np.zeros(len(self), np.int8)
-        about: dict[str, Any] = {
-            name: pd.Categorical.from_codes(first, [text or ""])
-            for name, text in (("scale", self.scale), ("build", self.build))
-        }
-        about["genestats_sumstats"] = first + FORMAT_VERSION
-        write_table(pd.DataFrame({**dict(self.table.items()), **about}, copy=False), path)
+        with sumstats_writer(path) as write:
+            write(self)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw -log10 p by position."""
         check_columns(self.table, ("chrom", "position_bp"), "The summary statistics")
         return manhattan(self.table["chrom"], self.table["position_bp"], self.table["pvalue"], ax)
+
+
+@contextlib.contextmanager
+def sumstats_writer(path: PathLike) -> Iterator[Callable[[SummaryStats], None]]:
+    """Yield a function that adds statistics to a file, which appears when the block ends."""
+
+    def write(stats: SummaryStats) -> None:
+        first = np.zeros(len(stats), np.int8)
+        about: dict[str, Any] = {
+            name: pd.Categorical.from_codes(first, [text or ""])
+            for name, text in (("scale", stats.scale), ("build", stats.build))
+        }
+        about["genestats_sumstats"] = first + FORMAT_VERSION
+        append(pd.DataFrame({**dict(stats.table.items()), **about}, copy=False))
+
+    with table_writer(path) as append:
+        yield write
 
 
 def adopt_sumstats(table: pd.DataFrame, **fields: Any) -> SummaryStats:

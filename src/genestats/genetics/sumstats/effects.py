@@ -10,8 +10,8 @@ from scipy import special
 from genestats.core.checks import listing, reject
 from genestats.core.errors import ColumnError
 from genestats.core.findings import Finding, notice
-from genestats.genetics.sumstats.data import neg_log10_from_z, z_from_neg_log10
 from genestats.io.roles import name_key
+from genestats.stats.tails import neg_log10_from_z, z_from_neg_log10
 
 _RATIOS = {"odds_ratio": "log odds", "hazard_ratio": "log hazard"}
 _LIMITS = [

@@ -14,7 +14,7 @@ from genestats.core.checks import check_unique
 from genestats.core.errors import FileFormatError
 from genestats.core.extras import require
 from genestats.core.findings import Finding
-from genestats.genetics.chromosomes import chromosome_names, human_codes
+from genestats.genetics.chromosomes import chromosome_name, chromosome_names, human_codes
 from genestats.genetics.regions import Region
 from genestats.genetics.vcf.records import Records
 from genestats.io.tabix import IndexedText, find_index
@@ -54,6 +54,20 @@ class VcfFile:
     def chromosomes(self) -> list[str]:
         """Return the contigs that the header declares."""
         return re.findall(r"^##contig=<(?:.*,)?ID=([^,>]+)", self.header, re.MULTILINE)
+
+    def lengths(self) -> dict[str, int]:
+        """Return the lengths that the header declares, by tidy chromosome name."""
+        contigs = re.findall(
+            r"^##contig=<.*?\bID=([^,>]+).*?\blength=([1-9]\d*)", self.header, re.M
+        )
+        return {chromosome_name(name): int(length) for name, length in contigs}
+
+    def indexed_chromosomes(self) -> list[str]:
+        """Return the chromosomes of a file that has an index."""
+        index = find_index(self.path, [])
+        if index is None or starts_with(self.path, b"BCF"):
+            return self.chromosomes()
+        return IndexedText(self.path, index).chromosomes
 
     def blocks(
         self, region: Region | None = None, findings: list[Finding] | None = None

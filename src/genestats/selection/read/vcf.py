@@ -210,7 +210,11 @@ def _reads(records: Records) -> tuple[Array, Array]:
     ref = np.where(np.isnan(alt), np.fmax(ref, records.numbers("RO")[..., 0]), ref)
     alt = np.where(np.isnan(alt), records.numbers("AO")[..., 0], alt)
     one_sided = np.isnan(alt).all(axis=1) & (ref > 0).any(axis=1)
-    _require(records, np.asarray(~one_sided), "has one number in AD, and no RD to say whose reads they are")
+    _require(
+        records,
+        np.asarray(~one_sided),
+        "has one number in AD, and no RD to say whose reads they are",
+    )
     ref, alt = (np.nan_to_num(values).clip(0, 2**30).astype(np.int64) for values in (ref, alt))
     return alt, ref + alt
 

@@ -149,6 +149,34 @@ def fit_many(
     )
 
 
+def fit_additions(
+    family: str,
+    design: Array,
+    candidates: Array,
+    y: Array,
+    eta: Array,
+    background: Any = 0.0,
+    dispersion: float = 0.0,
+) -> tuple[Array, Array]:
+    """Add each row of `candidates` in turn to a fitted model; return its estimate and error.
+
+    The fit starts from that model's predictor `eta` and `dispersion`, so it takes few steps. Both
+    results are NaN where it fails.
+    """
+    out = np.empty((len(candidates), 3))
+    arrays = design.T, candidates, y, eta, np.broadcast_to(background, len(y))
+    in_threads(
+        kernels.fit_additions,
+        len(out),
+        FAMILIES.index(family),
+        *map(kernel_array, arrays),
+        float(dispersion),
+        out,
+    )
+    out[out[:, 2] != kernels.OK] = np.nan
+    return out[:, 0], np.sqrt(out[:, 1])
+
+
 def _by_response(values: Any, default: float, name: str, design: Design, m: int) -> Array:
     """Return one row for all responses, or a row for each."""
     n = len(design.rows)

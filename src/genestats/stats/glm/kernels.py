@@ -447,3 +447,48 @@ def fit_responses(
         summaries[r, LOGLIK], summaries[r, DISPERSION] = value + constant, alpha
         summaries[r, PEARSON], summaries[r, ITERATIONS] = pearson, total
         statuses[r] = status
+
+
+@jit
+def fit_additions(
+    start: int,
+    stop: int,
+    family: int,
+    xt: Array,
+    candidates: Array,
+    y: Array,
+    eta: Array,
+    background: Array,
+    alpha: float,
+    out: Array,
+) -> None:
+    """Add each candidate in turn to a fitted model, whose linear predictor is `eta`.
+
+    A row of `out` gets the estimate, its variance, and the status. A positive `alpha` is estimated
+    again. The status is "not converged" if it then falls to zero.
+    """
+    p, n = xt.shape
+    design, work, above = np.empty((p + 1, n)), np.zeros((_N_ROWS, n)), np.zeros(_TABLED + 1)
+    w, beta, step, information = (
+        np.ones(n),
+        np.zeros(p + 1),
+        np.zeros(p + 2),
+        np.empty((p + 1, p + 1)),
+    )
+    for j in range(p):
+        for i in range(n):
+            design[j, i] = xt[j, i]
+    for i in range(n if family >= POISSON else 0):
+        for k in range(int(min(y[i], _TABLED))):
+            above[k] += 1
+    for r in range(start, stop):
+        for i in range(n):
+            design[p, i], work[_ETA, i] = candidates[r, i], eta[i]
+        beta[p] = 0.0
+        status = _maximise(
+            family, design, y, w, background, above, alpha, alpha > 0, 1e-6, beta, step, work
+        )[0]
+        _gram(design, work[_FISHER], information)
+        if not _cholesky(information, p + 1) and status == OK:
+            status = SINGULAR
+        out[r, 0], out[r, 1], out[r, 2] = beta[p], information[p, p] ** -2, status

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy import sparse
 
 from genestats.ambient.data.counts import CountMatrix
-from genestats.core.arguments import public
+from genestats.core.arguments import converts_to, public
 from genestats.core.checks import Array, check_choice, counted, listing
 from genestats.core.errors import FileFormatError, InputError
 from genestats.core.extras import require
@@ -54,8 +54,8 @@ def read_counts(
     Parameters
     ----------
     source
-        A 10x folder or ``.h5`` file, an ``.h5ad`` file or AnnData, or a table or DataFrame. A
-        table has a row per cell, or a row per gene if its first column is headed "gene". Of 10x
+        A 10x folder or ``.h5`` file, an AnnData or its ``.h5ad`` or Zarr store, or a table. A table
+        has a row per cell, or a row per gene if its first column is headed "gene". Of 10x
         features, only gene expression is kept, and a repeated symbol gets its id appended.
     layer
         AnnData's layer. By default "counts" if there is one, and otherwise X.
@@ -77,14 +77,14 @@ def read_counts(
     """
     path = Path(source) if isinstance(source, str | os.PathLike) else None
     suffix = path.suffix.lower() if path else ""
-    is_anndata = suffix == ".h5ad" or hasattr(source, "obs_names")
+    is_anndata = is_anndata_file(path) if path else hasattr(source, "obs_names")
     is_10x = path is not None and (path.is_dir() or suffix in (".h5", ".hdf5"))
     if layer is not None and not is_anndata:
         raise InputError("layer= applies to AnnData only.")
     if (genes is not None or columns) and (is_anndata or is_10x):
         raise InputError("genes= and columns= apply to plain tables only.")
     if is_anndata:
-        return _from_anndata(_read_h5ad(path) if path else source, layer)
+        return _from_anndata(read_anndata(path) if path else source, layer)
     if path and is_10x:
         return _from_10x(*(_read_folder(path) if path.is_dir() else _read_h5(path)), path)
     return _from_table(source, genes, columns)
@@ -126,11 +126,29 @@ def _from_table(
     )
 
 
-def _read_h5ad(path: Path) -> Any:
+@converts_to(CountMatrix)
+def _as_counts(value: Any) -> Any:
+    """Let every function that takes a `CountMatrix` take an AnnData or a path."""
+    readable = hasattr(value, "obs_names") or isinstance(value, str | os.PathLike)
+    return read_counts(value) if readable else value
+
+
+def is_anndata_file(path: Path) -> bool:
+    """Say whether a path is an ``.h5ad`` or a Zarr store."""
+    return path.suffix.lower() in (".h5ad", ".zarr") or (path / "obs").is_dir()
+
+
+def read_anndata(path: Path) -> Any:
+    """Read an ``.h5ad`` or a Zarr store."""
     anndata = require("anndata", f"Reading {path.name}")
     try:
+        if path.is_dir():
+            require("zarr", f"Reading {path.name}")
+            return anndata.read_zarr(path)
         return anndata.read_h5ad(existing_file(path))
-    except (OSError, KeyError, TypeError) as error:
+    except FileFormatError:
+        raise
+    except (OSError, KeyError, TypeError, ValueError) as error:
         raise FileFormatError(f"{path} is not a readable AnnData file ({error}).") from None
 
 
@@ -142,7 +160,9 @@ def _from_anndata(data: Any, layer: str | None) -> CountMatrix:
     matrix = data.X if layer is None else data.layers[check_choice(layer, data.layers, "layer")]
     if matrix is None:
         raise InputError(f"The AnnData has no X: pass layer=, one of {listing(data.layers)}.")
-    matrix, genes = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix, data.var_names
+    if hasattr(matrix, "to_memory") or hasattr(matrix, "compute"):  # backed, or a Dask array
+        matrix = matrix.to_memory() if hasattr(matrix, "to_memory") else matrix.compute()
+    matrix, genes = matrix if sparse.issparse(matrix) else np.asarray(matrix), data.var_names
     if kind := next((name for name in ("feature_types", "feature_type") if name in data.var), None):
         types = data.var[kind].astype(str)
         # Other files use this column for a gene's biotype, and then never say "Gene Expression".
@@ -152,7 +172,7 @@ def _from_anndata(data: Any, layer: str | None) -> CountMatrix:
             matrix, genes = sparse.csr_array(matrix[:])[:, is_gene], genes[is_gene]
     return CountMatrix(
         counts=matrix,
-        cells=data.obs.copy(),
+        cells=data.obs.to_memory() if hasattr(data.obs, "to_memory") else data.obs.copy(),
         genes=genes,
         findings=Findings(findings),
     )

@@ -1,0 +1,1 @@
+"""Readers of counts, and of whole runs with their empty droplets."""

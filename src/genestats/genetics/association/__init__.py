@@ -1,0 +1,1 @@
+"""Testing blocks of variants against responses, for every scan."""
