@@ -1,6 +1,7 @@
 """Fixtures for the tests, the doctests and the benchmarks."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,14 @@ def data_dir():
 @pytest.fixture(scope="session")
 def reference(data_dir):
     return data_dir / "reference"
+
+
+@pytest.fixture(scope="session")
+def gwas_data(reference, tmp_path_factory):
+    """Return a folder of reference/gwas, unpacked."""
+    from benchmarks.harness import unpacked
+
+    return cache(lambda name: unpacked(f"gwas/{name}", tmp_path_factory.mktemp(name)))
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Shared by the side-by-side runs and the calibrations, which write benchmarks/results/."""
 
+import gzip
 import json
 import os
 import platform
@@ -31,6 +32,13 @@ def reference_dir():
     if "GENESTATS_DATA_DIR" not in os.environ:
         sys.exit("Set GENESTATS_DATA_DIR to the folder that holds reference/.")
     return Path(os.environ["GENESTATS_DATA_DIR"]) / "reference"
+
+
+def unpacked(name, folder):
+    """Copy a folder of reference files, without their gzip, as PLINK needs them."""
+    for path in (reference_dir() / name).glob("*.gz"):
+        Path(folder, path.stem).write_bytes(gzip.decompress(path.read_bytes()))
+    return Path(folder)
 
 
 def one_thread():

@@ -59,6 +59,15 @@ def test_selection_checkpoint_version_1_resumes_and_is_left_as_it_was(tmp_path, 
     assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
 
 
+def test_an_mr_checkpoint_without_todays_doubts_is_kept_and_recomputed_beside(tmp_path):
+    folder = shutil.copytree(STORED / "mr-checkpoint-1", tmp_path / "parts")
+    before, data = pd.read_parquet(folder), gs.mr.simulate(ld=30)
+    region = gs.mr.Region({name: data.sumstats(name) for name in data.exposures}, data.ld_matrix())
+    scan = gs.mr.scan(region, {"y1": data.sumstats("outcome")}, checkpoint=folder)
+    assert "checkpoint_outdated" in scan.findings
+    pd.testing.assert_frame_equal(pd.read_parquet(folder), before)
+
+
 def test_an_eqtl_checkpoint_of_other_numbers_is_kept_and_recomputed_beside(tmp_path, monkeypatch):
     folder = shutil.copytree(STORED / "eqtl-checkpoint-1", tmp_path / "parts")
     before = {path: path.read_bytes() for path in folder.iterdir()}

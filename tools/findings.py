@@ -35,6 +35,8 @@ COMPOSED = {
     "cli": {"t": "Says how the generations since admixture are counted."},
     "eqtl": {
         "confounded_group": "Donors form a technical group that is correlated with genotype.",
+        "constant": "Some genes have the same expression in all donors, given the covariates.",
+        "too_few_donors": "Some genes are measured in too few donors to be tested.",
         "low_count": "Some genes are expressed in too few donors to be tested.",
         "no_variants": "Some genes have no variant to test.",
         "technical_group": "Donors form a technical group.",

@@ -161,7 +161,8 @@ def main():
     notes = """Contamination averages 30% in the first three settings, and the more contaminated
     group holds 15%, 50% and 85% of the donors with 0, 1 and 2 alleles. It is estimated from one
     marker gene, cell by cell, and the ambient profile from empty droplets. Donors have 10 to 60
-    cells in the state. The null scans use 100 donors of OneK1K (Yazar et al. 2022) and 8 covariates."""
+    cells in the state.
+    The null scans use 100 donors of OneK1K (Yazar et al. 2022) and 8 covariates."""
     publish("calibration", "eqtl", [*rows, *interaction(), *null_scan(), *next_step()], notes)
 
 

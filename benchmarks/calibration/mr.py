@@ -1,5 +1,6 @@
 """Bias, coverage and false alarms of the MR estimators, on real LD with simulated associations."""
 
+import re
 import sys
 from dataclasses import replace
 from functools import partial
@@ -10,7 +11,6 @@ import pandas as pd
 from benchmarks import harness
 from genestats import genetics, mr
 from genestats.core import GenestatsError
-from genestats.core.intervals import critical_value
 
 EFFECTS = [0.3, 0.0, -0.2]
 CORRELATION = [[1, 0.4, 0.2], [0.4, 1, -0.1], [0.2, -0.1, 1]]
@@ -30,11 +30,11 @@ def summary(result):
     if isinstance(result, mr.ConfidenceSets):
         covered = result.contains("x1", EFFECTS[0])
         return result.estimate.iloc[0], -np.inf, np.inf if covered else -np.inf, pvalue
-    estimate, half_width = result.estimate.iloc[0], critical_value(0.95) * result.se.iloc[0]
-    return estimate, estimate - half_width, estimate + half_width, pvalue
+    return result.estimate.iloc[0], *result.conf_int().iloc[0], pvalue
 
 
 def compare(setting, draw, methods, runs):
+    methods = methods | {"mr.fit (the default)": mr.fit}
     results, strengths = np.full((len(methods), runs, 4), np.nan), []
     for seed in range(runs):
         data = draw(rng=seed)
@@ -69,6 +69,27 @@ def modest_signals(rng):
     effects = generator.normal(0, 0.035, 400)
     x, y = generator.normal([effects, EFFECTS[0] * effects], 0.01)
     return mr.MRData(beta_x=x, se_x=se, beta_y=y, se_y=se), effects
+
+
+PLURALITY = {
+    "Weighted median": partial(mr.weighted_median, n_bootstrap=200),
+    "Weighted mode": partial(mr.weighted_mode, n_bootstrap=100),
+    "Contamination mixture": mr.contamination_mixture,
+}
+
+
+def polygenic(rng, share, mean, sd):
+    generator, se = np.random.default_rng(rng), np.full(100, 0.01)
+    effects = 0.06 + generator.exponential(0.05, 100)
+    direct = generator.normal(mean, sd, 100) * (np.arange(100) < 100 * share)
+    x, y = generator.normal([effects, EFFECTS[0] * effects + direct], 0.01)
+    return mr.MRData(beta_x=x, se_x=se, beta_y=y, se_y=se)
+
+
+def with_panel(rng, ld):
+    people = np.random.default_rng([rng, 1]).normal(size=(300, len(ld))) @ np.linalg.cholesky(ld).T
+    data = mr.simulate(effects=EFFECTS[:1], ld=ld, rng=rng)
+    return mr.select_instruments(replace(data, ld=np.corrcoef(people.T), panel_size=300))
 
 
 def winners_curse(runs):
@@ -112,7 +133,7 @@ def detectors(ld, draw, runs):
     ]
 
 
-def main(runs=1000):
+def main(runs=1000, only=""):
     harness.one_thread()
     ld, pruned = real_ld()
     draw = partial(mr.simulate, effects=EFFECTS, exposure_correlation=CORRELATION)
@@ -134,7 +155,7 @@ def main(runs=1000):
         ),
         "30 variants, 3 with direct effects of 8 standard errors": (
             partial(draw, ld=pruned, n_pleiotropic=3),
-            robust | {"GMM": mr.gmm},
+            robust | {"GMM": mr.gmm, "Constrained ML": mr.constrained_ml},
         ),
         "120 variants, 3 with direct effects, those with p < 5e-8 used": (
             lambda rng: mr.select_instruments(draw(ld=ld, n_pleiotropic=3, rng=rng)),
@@ -163,7 +184,20 @@ def main(runs=1000):
                 "Weighted median": partial(mr.weighted_median, n_bootstrap=200),
             },
         ),
+        "100 independent variants, one exposure, 30 with direct effects in one direction": (
+            partial(polygenic, share=0.3, mean=0.04, sd=0.02),
+            {"IVW (naive)": mr.ivw, "Constrained ML": mr.constrained_ml} | PLURALITY,
+        ),
+        "100 independent variants, one exposure, all with small balanced direct effects": (
+            partial(polygenic, share=1, mean=0, sd=0.015),
+            {"IVW": mr.ivw, "Debiased IVW": mr.debiased_ivw} | PLURALITY,
+        ),
+        "120 variants, one exposure, those with p < 5e-8 used, LD from 300 other people": (
+            partial(with_panel, ld=ld),
+            {"IVW": mr.ivw, "PC-GMM": mr.pc_gmm},
+        ),
     }
+    settings = {name: each for name, each in settings.items() if re.search(only, name)}
     rows = [
         row for name, (d, methods) in settings.items() for row in compare(name, d, methods, runs)
     ]

@@ -227,7 +227,7 @@ def test_the_command_repairs_on_request(cli, files):
     worst = X1["neg_log10_pvalue"].idxmax() + 1
     gs.io.write_table(X1.assign(beta=X1["beta"].where(X1.index != worst, -X1["beta"])), "x1.tsv.gz")
     gs.io.write_table(Y.assign(se=Y["se"] ** 2), "y.tsv.gz")
-    run = cli(*files, "--ld", "ld.npz", "--repair", "--threshold", "1")
+    run = cli(*files, "--ld", "ld.npz", "--repair", "--threshold", "1", "--method", "ivw")
     assert f"'rs{worst + 1}'" in run.err and "square root of se" in run.err
     assert_allclose(printed(run)["estimate"], mr.ivw(DATA.drop([f"rs{worst + 1}"])).estimate)
 

@@ -69,15 +69,15 @@ def emit(frame: pd.DataFrame, output: Path | None, findings: Iterable[Finding] =
         write_table(frame, output)
 
 
-def save_plot(draw: Callable[[Axes], Any], path: Path | None) -> None:
-    """Save ``draw(ax)`` if a path is given."""
+def save_plot(draw: Callable[[Axes], Any], path: Path | None, n_rows: int = 1) -> None:
+    """Save ``draw(ax)`` if a path is given. With several rows, `draw` gets all their axes."""
     if path is None:
         return
     from matplotlib.figure import Figure
 
     check_choice(path.suffix.lower(), (".png", ".svg", ".pdf"), "The picture's extension")
-    figure = Figure(figsize=(7, 4.4), layout="constrained")
-    draw(figure.subplots())
+    figure = Figure(figsize=(7, 2.4 + 2 * n_rows), layout="constrained")
+    draw(figure.subplots(n_rows, sharex=True))
     with atomic_path(path) as scratch:
         figure.savefig(scratch, dpi=150)
 

@@ -15,6 +15,9 @@ LD = Annotated[Path | None, typer.Option(help="Signed LD: a matrix, an .npz, or 
 LDVariants = Annotated[
     Path | None, typer.Option(help="Table or .bim with the LD's variants and counted alleles.")
 ]
+LDSamples = Annotated[
+    int | None, typer.Option(help="The number of people that an LD matrix was computed from.")
+]
 Region = Annotated[
     str | None, typer.Option(metavar="CHROM:START-END", help="Read only this region of each file.")
 ]
@@ -46,22 +49,34 @@ class Sources:
         columns = self.chosen("") | self.chosen(name)
         stats = gs.genetics.read_sumstats(
             path, region=self.region, variants=variants, columns=columns
-        ).one_trait(name, Path(path).name)
+        )
+        stats = stats.one_trait(name, Path(path).name)
         if not self._repair:
             return stats
         mismatch = gs.genetics.find_pvalue_mismatch(stats, name=name)
         return gs.genetics.repair_pvalue_mismatch(stats, mismatch)
 
-    def read_ld(self, path: Path | None, variants: Path | None) -> Any:
-        """Return the LD, or None without a path."""
-        from genestats.genetics.ld.read import is_panel
+    def read_ld(
+        self,
+        path: Path | None,
+        variants: Path | None,
+        n_samples: int | None = None,
+        *,
+        ids: Any = None,
+    ) -> Any:
+        """Return the LD, or None without a path. Of a panel, only that of any `ids`."""
+        from genestats.genetics.ld.read import is_panel, panel_ld
 
         if path is None:
-            if variants is not None:
-                raise InputError("--ld-variants describes the matrix of --ld: give that too.")
+            if variants is not None or n_samples is not None:
+                raise InputError("--ld-variants and --ld-samples describe --ld: give that too.")
             return None
-        region = self.region if is_panel(path) else None
-        ld = gs.genetics.read_ld(path, variants, region=region, columns=self.chosen("ld"))
+        options: dict[str, Any] = {"columns": self.chosen("ld"), "n_samples": n_samples}
+        if is_panel(path) and ids is not None and not (variants or any(options.values())):
+            return panel_ld(path, ids=ids)
+        ld = gs.genetics.read_ld(
+            path, variants, region=self.region if is_panel(path) else None, **options
+        )
         return gs.genetics.repair_ld(ld) if self._repair else ld
 
     def check_columns_used(self) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from genestats.core.checks import Array
@@ -136,6 +137,10 @@ def critical_value(level: float, df: Any = None) -> Any:
 
 def wald_pvalue(estimate: Any, se: Any, df: Any = None) -> Any:
     """Return the two-sided p-value of ``estimate / se``, with the labels of `estimate`."""
+    if type(estimate) is type(se) is pd.Series and estimate.index is se.index and np.ndim(df) == 0:
+        values = wald_pvalue(estimate.to_numpy(), se.to_numpy(), df)  # pandas costs ten times this
+        name = estimate.name if estimate.name == se.name else None
+        return pd.Series(values, estimate.index, name=name, copy=False)
     with np.errstate(divide="ignore", invalid="ignore"):
         lower_tail = -np.abs(np.divide(estimate, se))
     pvalue = 2 * (special.ndtr(lower_tail) if df is None else special.stdtr(df, lower_tail))

@@ -35,6 +35,13 @@ def axes(ax: Axes | None = None) -> Axes:
     return ax
 
 
+def legend_above(ax: Axes, n_columns: int = 5) -> Axes:
+    """Put the legend in a row above the axes, where it covers no data."""
+    options = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "columnspacing": 1.0}
+    ax.legend(frameon=False, ncols=n_columns, fontsize="small", handletextpad=0.4, **options)
+    return ax
+
+
 def literal(text: object) -> str:
     """Escape a user's label, which matplotlib would otherwise parse as mathematics."""
     return str(text).replace("$", r"\$")

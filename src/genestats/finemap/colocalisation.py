@@ -20,9 +20,16 @@ from genestats.genetics.matching import match_variants
 from genestats.genetics.sumstats.checks import find_pvalue_mismatch
 from genestats.genetics.sumstats.data import SummaryStats
 from genestats.genetics.sumstats.read import Statistics, as_sumstats
+from genestats.io.roles import name_key
 
 HYPOTHESES = ("neither", "first_only", "second_only", "distinct", "shared")
 
+_LEAST_FOR_LOG_ODDS = 0.7
+_SIZE_COLUMNS = {
+    "n_cases": ("ncases", "ncase", "cases", "nca", "ncas", "numcases"),
+    "n_controls": ("ncontrols", "ncontrol", "controls", "nco", "ncon", "nctrl", "numcontrols"),
+    "n": ("n",),
+}
 _NAMES = ("the first trait", "the second trait")
 _COLUMNS = ["lead_first", "lead_second", *HYPOTHESES, "lead_shared"]
 
@@ -48,6 +55,7 @@ class Colocalisation(Result):
     variant_probability: pd.DataFrame
     z: pd.DataFrame
     method: str
+    _prior_shared: float = 1e-5
 
     @property
     def shared(self) -> float:
@@ -57,6 +65,20 @@ class Colocalisation(Result):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw one trait's significance against the other's, naming the likely shared variants."""
         return plots.trait_against_trait(self, ax)
+
+    def by_prior(self, priors: Iterable[float] = tuple(np.logspace(-8, -4, 41))) -> pd.DataFrame:
+        """Return the likeliest pair's five probabilities under each value of ``prior_shared``."""
+        values = as_positive(list(priors), "priors")
+        weights = np.tile(
+            self.table.loc[self.table["shared"].idxmax(), list(HYPOTHESES)], (len(values), 1)
+        ).astype(float)
+        weights[:, -1] *= values / self._prior_shared
+        index = pd.Index(values, name="prior_shared")
+        return pd.DataFrame(weights / weights.sum(axis=1, keepdims=True), index, HYPOTHESES)
+
+    def plot_sensitivity(self, ax: Axes | None = None) -> Axes:
+        """Draw `by_prior`, with a line at the prior that was used."""
+        return plots.by_prior(self.by_prior(), self._prior_shared, ax)
 
     def _describe(self) -> str:
         table = self.table.to_string(float_format="{:.3f}".format, max_rows=20)
@@ -74,6 +96,7 @@ def colocalise(
     prior_shared: float | None = None,
     prior_sd: float | tuple[float, float] | None = None,
     on: str = "variant_id",
+    case_fraction: float | tuple[float | None, float | None] | None = None,
 ) -> Colocalisation:
     """Weigh a shared causal variant against two distinct ones.
 
@@ -97,6 +120,10 @@ def colocalise(
         estimated from se, ``n`` and the allele frequencies, or else taken as 1.
     on
         Match variants by "variant_id", or by "position" and alleles.
+    case_fraction
+        For summary statistics of a binary trait: the share of cases, or a pair with None for a
+        quantitative trait. By default it comes from the columns ``n_cases`` and ``n_controls``. The
+        prior is then 0.2 in log odds, converted if the effects are those of a linear model.
 
     Returns
     -------
@@ -119,8 +146,8 @@ def colocalise(
     given = {"prior_first": prior_first, "prior_second": prior_second, "prior_shared": prior_shared}
     priors = np.log([check_level(value, name) for name, value in given.items()])
     if isinstance(first, SusieFit) and isinstance(second, SusieFit):
-        if trait is not None or prior_sd is not None:
-            raise InputError("trait and prior_sd are for summary statistics, not for SuSiE fits.")
+        if (trait, prior_sd, case_fraction) != (None, None, None):
+            raise InputError("trait, prior_sd and case_fraction are not for SuSiE fits.")
         signals = [
             _fitted_signals(fit, name) for fit, name in zip((first, second), _NAMES, strict=True)
         ]
@@ -129,11 +156,16 @@ def colocalise(
         raise InputError("Pass two SuSiE fits, or two sets of summary statistics, not one of each.")
     else:
         sources = zip(
-            (first, second), _pair(trait, "trait"), _pair(prior_sd, "prior_sd"), _NAMES, strict=True
+            (first, second),
+            _pair(trait, "trait"),
+            _pair(prior_sd, "prior_sd"),
+            _pair(case_fraction, "case_fraction"),
+            _NAMES,
+            strict=True,
         )
         signals = [
-            _single_signal(as_sumstats(s, f"The table of {name}", t), sd, name)
-            for s, t, sd, name in sources
+            _single_signal(as_sumstats(s, f"The table of {name}", t), sd, cases, name)
+            for s, t, sd, cases, name in sources
         ]
         method = "one signal"
     named = dict(zip(_NAMES, signals, strict=True))
@@ -154,6 +186,7 @@ def colocalise(
         variant_probability=pd.DataFrame(np.transpose(shares), ids),
         z=pd.DataFrame({"first": z[0], "second": z[1]}, ids),
         method=method,
+        _prior_shared=prior_shared,
         findings=signals[0].findings
         + signals[1].findings
         + noticed
@@ -188,7 +221,9 @@ def _fitted_signals(fit: SusieFit, name: str) -> _Signals:
     return _Signals(fit.variants.reset_index(), fit.z.to_numpy(), factors, fit.build, fit.findings)
 
 
-def _single_signal(stats: SummaryStats, prior_sd: float | None, name: str) -> _Signals:
+def _single_signal(
+    stats: SummaryStats, prior_sd: float | None, cases: float | None, name: str
+) -> _Signals:
     """Return Wakefield's approximate Bayes factors."""
     table, findings = stats.table.dropna(subset=["beta", "se"]), stats.findings
     if absent := len(stats) - len(table):
@@ -196,7 +231,16 @@ def _single_signal(stats: SummaryStats, prior_sd: float | None, name: str) -> _S
         findings += [notice("variants_no_estimate", message, "dropped", n=absent)]
     se = as_positive(table["se"].set_axis(table["variant_id"]), f"The se of {name}")
     findings += find_pvalue_mismatch(stats, name=name.capitalize()).findings
-    if prior_sd is None and stats.scale in ("log odds", "log hazard"):
+    if prior_sd is None and (cases := _case_fraction(table, cases)) is not None:
+        # Log odds imply a trait with the SD 1 / sqrt(f (1 - f)); other scales, in proportion.
+        ratio = (_trait_sd(table) or np.nan) * np.sqrt(cases * (1 - cases))
+        prior_sd = 0.2 * ratio if ratio < _LEAST_FOR_LOG_ODDS else 0.2
+        scale = "log odds" if prior_sd == 0.2 else "those of a linear model"
+        message = (
+            f"{name.capitalize()} has {cases:.1%} cases, and its effects are taken as {scale}."
+        )
+        findings += [notice("case_fraction", message, "inferred", cases=cases, prior_sd=prior_sd)]
+    elif prior_sd is None and stats.scale in ("log odds", "log hazard"):
         prior_sd = 0.2
     elif prior_sd is None:
         sd = _trait_sd(table)
@@ -207,6 +251,23 @@ def _single_signal(stats: SummaryStats, prior_sd: float | None, name: str) -> _S
     ratio, z = (as_positive(prior_sd, "prior_sd") / se) ** 2, table["beta"].to_numpy() / se
     factors = (z**2 * ratio / (1 + ratio) - np.log1p(ratio)) / 2
     return _Signals(table, z, factors[:, None], stats.build, findings)
+
+
+def _case_fraction(table: pd.DataFrame, given: float | None) -> float | None:
+    if given is not None:
+        return check_level(given, "case_fraction")
+    keys = {name_key(str(name).removesuffix("_unused")): name for name in table}
+    names = (
+        next((keys[key] for key in each if key in keys), None) for each in _SIZE_COLUMNS.values()
+    )
+    columns = (
+        np.nan if name is None else pd.to_numeric(table[name], errors="coerce") for name in names
+    )
+    sizes = pd.DataFrame(dict(zip(_SIZE_COLUMNS, columns, strict=True)), table.index)
+    share = (
+        sizes["n_cases"] / (sizes["n_cases"] + sizes["n_controls"]).fillna(sizes["n"])
+    ).dropna()
+    return float(share.median()) if len(share) and 0 < share.median() < 1 else None
 
 
 def _trait_sd(table: pd.DataFrame) -> float | None:

@@ -10,6 +10,7 @@ left is added to the variance of the z-scores.
 import numpy as np
 
 from genestats.core.checks import Array
+from genestats.core.findings import Finding, Findings, notice
 
 _SPREADS = np.array([0, 0.02, 0.04, 0.08, 0.16, 0.32, 0.64]) ** 2  # of the prior's components
 # The panel's error, as a share of that of independent people. It is less if they are the study's.
@@ -17,6 +18,7 @@ _ERROR_SHARES = np.array([0.03, 0.12, 0.25, 0.5, 0.75, 1.0, 1.4])
 _NEGLIGIBLE = 0.1
 _FEWEST_VARIANTS = 30
 _EM_STEPS = 15
+_STRONG_Z = 12
 _MARGIN = 1.4  # the errors have heavier tails than the normal; set by benchmarks/calibration
 
 
@@ -37,6 +39,30 @@ def explained(fitted: Array, size: float, residual: Array, n_samples: float) -> 
     mean = (posterior * kept).sum(axis=0)
     variance = (posterior * (kept * share * error + (r * (kept - mean)) ** 2)).sum(axis=0)
     return fitted * mean, _MARGIN * size**2 * variance
+
+
+def ld_findings(known: Findings, size: int | None, n: float | None, peak: float) -> list[Finding]:
+    """Say how the error of the LD was treated, and warn where it cannot be allowed for."""
+    if peak > _STRONG_Z and "ld_shrunk" in known:
+        message = (
+            f"The LD was shrunk, so it cannot take away all of a signal with z = {peak:.0f}, and "
+            "the rest passes for further signals. Use the panel's own LD."
+        )
+        return [notice("shrunk_ld_with_strong_signal", message, doubtful=True, z=peak)]
+    if size is not None and size == n:
+        message = f"Took the {size:,} people of the LD for the study's own."
+        return [notice("ld_in_sample", message, "inferred", n_samples=size)]
+    if size is not None:
+        message = f"Allowed for the error of LD from {size:,} people."
+        return [notice("ld_panel_error", message, "adjusted", n_samples=size)]
+    if peak <= _STRONG_Z:
+        return []
+    message = (
+        f"The largest z is {peak:.0f}, and the LD does not say how many people it is from. A "
+        "panel's error then makes false signals: give that number to read_ld, as n_samples= "
+        "(--ld-samples)."
+    )
+    return [notice("ld_panel_size_unknown", message, doubtful=True, z=peak)]
 
 
 def _fit_prior(panel: Array, study: Array, error: Array, noise: float) -> tuple[float, Array]:

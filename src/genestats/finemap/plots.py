@@ -1,9 +1,27 @@
 """Pictures of fine-mapping and colocalisation."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
-from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+import pandas as pd
+
+from genestats.core.arguments import public
+from genestats.core.plotting import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PALETTE,
+    SKY,
+    Axes,
+    axes,
+    legend_above,
+    literal,
+)
+from genestats.genetics.ld.read import LDSource
+from genestats.genetics.plots import plot_region, r2_with_lead
 from genestats.genetics.sumstats.data import plot_positions
+from genestats.genetics.sumstats.read import Statistics, as_sumstats
 from genestats.stats.tails import neg_log10_from_z
 
 if TYPE_CHECKING:
@@ -35,3 +53,53 @@ def inclusion_probabilities(result: "SusieFit", ax: Axes | None = None) -> Axes:
     if len(result.credible_sets):
         ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5)
     return ax
+
+
+def by_prior(table: pd.DataFrame, used: float, ax: Axes | None = None) -> Axes:
+    """Draw each hypothesis's probability against the prior of a shared variant."""
+    ax = axes(ax)
+    for name, colour in zip(table, (GREY, SKY, GREEN, BLUE, ORANGE), strict=True):
+        ax.plot(table.index, table[name], color=colour, label=name.replace("_", " "))
+    ax.axvline(used, color=GREY, linestyle="--", linewidth=0.8)
+    ax.set(xscale="log", xlabel="prior that a variant is causal for both", ylabel="probability")
+    return legend_above(ax)
+
+
+@public
+def plot_regions(
+    traits: Mapping[str, Statistics], ld: LDSource, axs: Any = None, *, lead: str | None = None
+) -> list[Axes]:
+    """Draw several traits' regional plots one above another, coloured by LD with one variant.
+
+    Parameters
+    ----------
+    traits
+        By name, the statistics of one region.
+    ld
+        An `LDMatrix` or a genotype panel.
+    axs
+        Axes for each trait. By default a new figure's.
+    lead
+        By default the first trait's most significant variant that all have.
+
+    Returns
+    -------
+    list of Axes
+        The axes drawn on.
+    """
+    tables = {
+        name: as_sumstats(each, f"The table of {name}", name) for name, each in traits.items()
+    }
+    first, *others = (stats.table for stats in tables.values())
+    for table in others:
+        first = first[first["variant_id"].isin(table["variant_id"])]
+    ranked = first.sort_values("neg_log10_pvalue", ascending=False)["variant_id"]
+    lead = r2_with_lead(ld, pd.Index(ranked), lead)[1]
+    if axs is None:
+        from matplotlib import pyplot
+
+        size = {"figsize": (6.4, 2.4 * len(tables)), "layout": "constrained"}
+        axs = pyplot.subplots(len(tables), sharex=True, squeeze=False, **size)[1][:, 0]
+    for (name, stats), ax in zip(tables.items(), axs, strict=True):
+        plot_region(stats, ld, ax, trait=name, lead=lead).label_outer()
+    return list(axs)

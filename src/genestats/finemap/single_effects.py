@@ -16,10 +16,11 @@ from genestats.core.checks import (
     counted,
 )
 from genestats.core.errors import InputError
-from genestats.core.findings import Finding, Findings, notice
+from genestats.core.findings import notice
 from genestats.core.plotting import Axes
 from genestats.core.results import Result
 from genestats.finemap import plots
+from genestats.finemap.panel_error import ld_findings
 from genestats.finemap.sweeps import credible_sets, fit_effects
 from genestats.genetics.ld.checks import mismatch_of
 from genestats.genetics.ld.data import check_semidefinite, submatrix
@@ -28,7 +29,6 @@ from genestats.genetics.ld.read import LDSource
 from genestats.genetics.sumstats.read import Statistics
 
 _VARIANTS_CHECKED = 300
-_STRONG_Z = 12
 
 
 class SusieFit(Result):
@@ -198,7 +198,7 @@ def susie(
             findings = mismatch_of(locus).findings  # the signal may be a reversed sign
             break
     if not exact_ld:
-        findings += _ld_findings(findings, size, float(np.abs(z).max()), in_sample)
+        findings += ld_findings(findings, size, locus.n, float(np.abs(z).max()))
     if not fit.converged:
         message = f"SuSiE did not converge in {max_iterations} sweeps; the LD may not fit."
         findings += [notice("not_converged", message, doubtful=True)]
@@ -220,29 +220,6 @@ def susie(
         build=locus.build,
         findings=findings,
     )
-
-
-def _ld_findings(known: Findings, size: int | None, peak: float, in_sample: bool) -> list[Finding]:
-    if peak > _STRONG_Z and "ld_shrunk" in known:
-        message = (
-            f"The LD was shrunk, so it cannot take away all of a signal with z = {peak:.0f}, and "
-            "the rest passes for further signals. Give SuSiE the panel's own LD."
-        )
-        return [notice("shrunk_ld_with_strong_signal", message, doubtful=True, z=peak)]
-    if in_sample:
-        message = f"Took the {size:,} people of the LD for the study's own."
-        return [notice("ld_in_sample", message, "inferred", n_samples=size)]
-    if size is not None:
-        message = f"Allowed for the error of LD from {size:,} people."
-        return [notice("ld_panel_error", message, "adjusted", n_samples=size)]
-    if peak <= _STRONG_Z:
-        return []
-    message = (
-        f"The largest z is {peak:.0f}, and the LD does not say how many people it is from. A "
-        "panel's error then makes false signals: pass panel_size=, or exact_ld=True if the LD is "
-        "the study's own."
-    )
-    return [notice("ld_panel_size_unknown", message, doubtful=True, z=peak)]
 
 
 def _log_prior(weights: Any, ids: pd.Index, by_position: bool) -> Array:

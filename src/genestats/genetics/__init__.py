@@ -8,6 +8,7 @@ from genestats.genetics.genotypes.file import GenotypeFile, open_genotypes, read
 from genestats.genetics.ld.checks import LDMismatch, find_ld_mismatch, repair_ld
 from genestats.genetics.ld.clumping import clump, prune
 from genestats.genetics.ld.data import LDMatrix
+from genestats.genetics.ld.proxies import add_proxies
 from genestats.genetics.ld.read import read_ld
 from genestats.genetics.maps import GeneticMap, read_genetic_map
 from genestats.genetics.plots import plot_region
@@ -37,6 +38,7 @@ __all__ = [
     "LDMismatch",
     "PvalueMismatch",
     "SummaryStats",
+    "add_proxies",
     "align_variants",
     "chromosome_name",
     "clump",

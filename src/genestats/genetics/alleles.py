@@ -20,7 +20,7 @@ PALINDROMIC_RULES = ("infer", "same_strand", "drop")
 SIGNS = {"same": 1, "swapped": -1, "other_strand": 1, "other_strand_swapped": -1}
 
 _AMBIGUOUS_WITHIN = 0.08 - 1e-12  # of a frequency of one half
-_DROPPED = {
+DROPPED = {
     "absent": "not in every table",
     "no_estimate": "without an estimate",
     "allele_mismatch": "whose alleles match on neither strand",
@@ -249,7 +249,7 @@ def _report(
 
 def _findings(report: pd.DataFrame, names: list[str]) -> list[Finding]:
     findings, status = [], report["status"].to_numpy(object)
-    for reason, what in _DROPPED.items():
+    for reason, what in DROPPED.items():
         ids = report.index[status == reason].sort_values()
         if len(ids):
             message = f"Dropped {counted(len(ids), 'variant')} {what}: {listing(ids, 3)}."

@@ -83,11 +83,14 @@ def builds_differ(builds: Mapping[str, str | None]) -> str:
 def alleles_of(table: pd.DataFrame) -> list[list[str]]:
     """Return the effect alleles and the other alleles, with "" for unknown."""
     return [
-        ["" if pd.isna(a) else str(a).strip().upper() for a in table[column].to_numpy(object)]
-        if column in table
-        else [""] * len(table)
+        _tidy(table[column]) if column in table else [""] * len(table)
         for column in ("effect_allele", "other_allele")
     ]
+
+
+def _tidy(alleles: pd.Series) -> list[str]:
+    at, distinct = pd.factorize(alleles.to_numpy(object))
+    return np.array([*(str(each).strip().upper() for each in distinct), ""], object)[at].tolist()
 
 
 @lru_cache(maxsize=4096)

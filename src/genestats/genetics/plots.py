@@ -42,7 +42,7 @@ def plot_region(
     """
     table = as_sumstats(stats, "The table of statistics", trait).by_variant()
     height = table["neg_log10_pvalue"].dropna().sort_values(ascending=False)
-    r2, lead = _r2_with(ld, height.index, lead)
+    r2, lead = r2_with_lead(ld, height.index, lead)
     ax, (x, label), r2 = axes(ax), plot_positions(table), r2.reindex(table.index).to_numpy()
     y, order = table["neg_log10_pvalue"].to_numpy(), np.argsort(np.nan_to_num(r2, nan=-1))
     ax.scatter(x[np.isnan(r2)], y[np.isnan(r2)], s=10, color=GREY, rasterized=True)
@@ -55,7 +55,7 @@ def plot_region(
     return ax
 
 
-def _r2_with(ld: Any, ids: pd.Index, lead: str | None) -> tuple[pd.Series, str]:
+def r2_with_lead(ld: Any, ids: pd.Index, lead: str | None) -> tuple[pd.Series, str]:
     """Return each variant's LD with `lead`, or else with the first of `ids` that has any."""
     source: Any = read_block(as_genotype_file(ld), ids=ids) if is_panel(ld) else as_ld(ld)
     known = pd.Index(source.variants["variant_id"])

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import field
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ from genestats.mr import plots
 from genestats.stats.tails import neg_log10_from_z
 
 _BY_VARIANT = ("beta_x", "se_x", "beta_y", "se_y", "n_x", "n_y", "neg_log10_pvalue_x")
+_NO_COLUMNS = pd.Index([], dtype=object)
 _OF_THE_OUTCOME = {"beta_y", "se_y", "n_y", "outcome", "scale", "findings"}
 
 
@@ -71,6 +73,8 @@ class MRData(Container):
         The relative standard error of each exposure's unit; see `rescale`.
     status
         From `harmonise`: what became of each variant of each file.
+    panel_size
+        The number of people behind `ld`, if known.
 
     Examples
     --------
@@ -96,6 +100,8 @@ class MRData(Container):
     units: str = ""
     unit_error: Any = 0.0
     status: pd.DataFrame | None = None
+    panel_size: int | None = None
+    _steps: tuple[tuple[str, int], ...] = ()
     _cache: dict[str, Any] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
@@ -110,8 +116,11 @@ class MRData(Container):
         for name in ("beta_x", "se_x", "beta_y", "se_y"):
             values[name] = _aligned(getattr(self, name), name, ids, names)
         for name in ("se_x", "se_y"):
-            labelled = pd.DataFrame(values[name], ids, names if name == "se_x" else [self.outcome])
-            reject(labelled <= 0, labelled, name, "a standard error must be above zero")
+            if values[name].min() <= 0:
+                labelled = pd.DataFrame(
+                    values[name], ids, names if name == "se_x" else [self.outcome]
+                )
+                reject(labelled <= 0, labelled, name, "a standard error must be above zero")
         for name, width in (("n_x", k), ("n_y", 1)):
             values[name] = _sample_sizes(getattr(self, name), name, ids, names, width)
         for name in ("beta_y", "se_y", "n_y"):
@@ -123,8 +132,10 @@ class MRData(Container):
         )
         for name in ("overlap", "unit_error"):
             values[name] = by_exposure(getattr(self, name), names, name)
-        given = np.eye(k) if self.exposure_correlation is None else self.exposure_correlation
-        values["exposure_correlation"] = _square(given, names, "exposure_correlation")
+        given = self.exposure_correlation
+        values["exposure_correlation"] = (
+            np.eye(k) if given is None else _square(given, names, "exposure_correlation")
+        )
         if self.ld is not None:
             values["ld"] = _square(self.ld, ids, "ld")
             if self.status is None:
@@ -156,7 +167,13 @@ class MRData(Container):
         """Return the LD with its alleles."""
         if self.ld is None:
             raise InputError("These data have no LD.")
-        return LDMatrix(r=self.ld, variants=self._alleles())
+        return LDMatrix(r=self.ld, variants=self._alleles(), n_samples=self.panel_size)
+
+    def flow(self) -> pd.DataFrame:
+        """Return a row for each step so far, with the variants ``lost`` and ``left``."""
+        steps = self._steps or (("given", len(self)),)
+        table = pd.DataFrame(steps, columns=["step", "left"]).set_index("step")
+        return table.assign(lost=-table["left"].diff().fillna(0).astype(int))[["lost", "left"]]
 
     def to_frame(self) -> pd.DataFrame:
         """Return a row for each variant, with its effects and standard errors."""
@@ -187,8 +204,13 @@ class MRData(Container):
 
     @property
     def _error_correlation(self) -> Array:
-        edge = self.overlap[None]
-        return np.block([[np.ones((1, 1)), edge], [edge.T, self.exposure_correlation]])
+        whole = np.ones((len(self.overlap) + 1,) * 2)
+        whole[0, 1:], whole[1:, 0], whole[1:, 1:] = (
+            self.overlap,
+            self.overlap,
+            self.exposure_correlation,
+        )
+        return whole
 
     def _factor(self) -> Array:
         if "factor" not in self._cache:
@@ -229,13 +251,15 @@ class MRData(Container):
             object.__setattr__(new, name, value)
         return new
 
-    def _take(self, at: Array, *findings: Finding) -> "MRData":
+    def _take(self, at: Array, *findings: Finding, step: str = "left out by id") -> "MRData":
         if not len(at):
             raise InputError("No variant would be left.")
         if np.array_equal(at, np.arange(len(self))):
             return self._with(*findings)
         rows = {name: getattr(self, name)[at] for name in _BY_VARIANT}
         ld = None if self.ld is None else submatrix(self.ld, at)
+        if len(at) < len(self):
+            rows["_steps"] = (*(self._steps or (("given", len(self)),)), (step, len(at)))
         return self._with(*findings, ld=ld, variants=self.variants.iloc[at], **rows)
 
     def _locate(self, variants: Iterable[Any]) -> Array:
@@ -254,12 +278,17 @@ class MRData(Container):
             labelled = isinstance(self.beta_x, pd.Series | pd.DataFrame)
             table = self.beta_x.index if labelled else pd.RangeIndex(p)
         if not isinstance(table, pd.DataFrame):
-            table = pd.DataFrame(index=pd.Index(table))
-        table = table.set_index("variant_id") if "variant_id" in table else table
+            table = pd.DataFrame(
+                np.empty((len(table), 0)), pd.Index(table, name="variant_id"), _NO_COLUMNS
+            )
+        elif "variant_id" in table:
+            table = table.set_index("variant_id")
+        else:
+            table = table.rename_axis("variant_id")
         if len(table) != p:
             raise InputError(f"variants has {len(table):,} rows, but beta_x has {p:,}.")
         check_unique(table.index, "Variant ids")
-        return table.rename_axis("variant_id")
+        return table
 
     def _exposure_names(self, k: int) -> pd.Index:
         names = [self.exposures] if isinstance(self.exposures, str) else list(self.exposures)
@@ -268,8 +297,15 @@ class MRData(Container):
         names = [str(name) for name in names] or [f"x{j + 1}" for j in range(k)]
         if len(names) != k:
             raise InputError(f"exposures has {len(names)} names, but beta_x has {k} columns.")
-        check_unique([*names, self.outcome], "Names of the traits", "give each its own")
-        return pd.Index(names)
+        if len({*names, self.outcome}) <= k:
+            check_unique([*names, self.outcome], "Names of the traits", "give each its own")
+        return exposure_index(tuple(names))
+
+
+@lru_cache(maxsize=64)
+def exposure_index(names: tuple[str, ...], name: str | None = None) -> pd.Index:
+    """Return the names as an Index. Making one anew is a tenth of the cost of a small fit."""
+    return pd.Index(names, name=name)
 
 
 def by_exposure(values: Any, names: Sequence[str] | pd.Index, what: str) -> Array:

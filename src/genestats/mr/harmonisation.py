@@ -7,12 +7,17 @@ import numpy as np
 import pandas as pd
 
 from genestats.core.arguments import public
-from genestats.core.checks import Array
+from genestats.core.checks import Array, counted
 from genestats.core.errors import InputError
-from genestats.core.findings import Findings
-from genestats.genetics.alleles import align_variants
+from genestats.core.findings import Finding, Findings, notice
+from genestats.genetics.alleles import DROPPED, Alignment, align_variants
 from genestats.genetics.ld.data import doubt_signs, submatrix
-from genestats.genetics.ld.locus import panel_at, sample_size_findings, sign_findings
+from genestats.genetics.ld.locus import (
+    panel_at,
+    panel_size_findings,
+    sample_size_findings,
+    sign_findings,
+)
 from genestats.genetics.ld.read import LDSource, as_ld
 from genestats.genetics.sumstats.checks import find_pvalue_mismatch
 from genestats.genetics.sumstats.data import COLUMNS, SummaryStats
@@ -20,6 +25,7 @@ from genestats.genetics.sumstats.read import Statistics, as_sumstats
 from genestats.mr.data import MRData
 from genestats.stats.tails import neg_log10_from_z
 
+SIGNIFICANT = -np.log10(5e-8)
 _LD = "LD"
 
 
@@ -87,6 +93,7 @@ def harmonise(
     if ld is not None:
         ld = panel_at(ld, tables[names[0]]["variant_id"]) if on == "variant_id" else as_ld(ld)
         unsigned, about_ld = doubt_signs(ld)
+        about_ld += panel_size_findings(ld.n_samples)
         tables[_LD], builds[_LD], findings = ld.variants, ld.build, findings + about_ld
     aligned = align_variants(tables, palindromic=palindromic, on=on, builds=builds)
     findings += aligned.findings
@@ -120,7 +127,9 @@ def harmonise(
         exposure_correlation=exposure_correlation,
         scale=traits[outcome_name].scale,
         status=aligned.table,
-        findings=findings,
+        panel_size=None if ld is None else ld.n_samples,
+        findings=findings + _loss_findings(tables[names[0]], aligned),
+        _steps=_steps(aligned.table, names[0]),
     )
 
 
@@ -135,6 +144,41 @@ def as_exposures(exposures: Mapping[str, Statistics] | Statistics) -> dict[str, 
         str(name): as_sumstats(source, f"The table for {name}", name)
         for name, source in exposures.items()
     }
+
+
+def most_were_lost(n_wanted: Any, n_kept: Any) -> Any:
+    """Say whether harmonising lost so many of the instruments that something is probably wrong."""
+    return (2 * n_kept < n_wanted) & (n_wanted - n_kept >= 3)
+
+
+def _loss_findings(table: pd.DataFrame, aligned: Alignment) -> list[Finding]:
+    kept = np.zeros(len(table), bool)
+    kept[next(iter(aligned.rows.values()))] = True
+    wanted = (table["neg_log10_pvalue"] > SIGNIFICANT).to_numpy()
+    wanted = wanted if wanted.any() else np.ones(len(table), bool)
+    reasons = aligned.table["status"].reindex(table["variant_id"][wanted & ~kept]).dropna()
+    return lost_findings(wanted.sum(), (kept & wanted).sum(), next(iter(reasons.mode()), None))
+
+
+def lost_findings(n_wanted: int, n_kept: int, reason: str | None = None) -> list[Finding]:
+    """Warn if most instruments were lost, mostly for this `reason`."""
+    if not most_were_lost(n_wanted, n_kept):
+        return []
+    why = f", mostly variants {DROPPED[reason]}" if reason in DROPPED else ""
+    message = (
+        f"Harmonising lost {n_wanted - n_kept:,} of {counted(n_wanted, 'instrument')}{why}. Check "
+        "that the files have the same kind of ids, build and coverage, or use genetics.add_proxies."
+    )
+    return [notice("instruments_lost", message, doubtful=True, n=n_wanted - n_kept)]
+
+
+def _steps(status: pd.DataFrame, first: str) -> tuple[tuple[str, int], ...]:
+    own = status["status"][status.iloc[:, 1] != "absent"]
+    steps, counts = [(f"variants of {first}", len(own))], own.value_counts()
+    for reason, what in DROPPED.items():
+        if reason in counts:
+            steps.append((f"variants {what}", steps[-1][1] - int(counts[reason])))
+    return tuple(steps)
 
 
 def _stack(parts: Mapping[str, pd.DataFrame], column: str) -> Array:

@@ -16,7 +16,7 @@ from genestats.mr.data import MRData
 from genestats.mr.harmonisation import as_exposures
 from genestats.stats.tails import z_from_neg_log10
 
-_INDEPENDENT_R2 = 0.1
+INDEPENDENT_R2 = 0.1
 
 
 @public
@@ -56,34 +56,33 @@ def select_instruments(
     >>> len(select_instruments(MRData(beta_x=[0.2, 0.02], se_x=se, beta_y=[0, 0], se_y=se)))
     1
     """
-    cutoff, ids = -np.log10(check_level(threshold, "threshold")), data.variants.index
+    cutoff = -np.log10(check_level(threshold, "threshold"))
     heights = data.neg_log10_pvalue_x if screening is None else _screened(data, screening)
     best = heights.max(axis=1)
     kept = np.flatnonzero(best > cutoff)
     if not len(kept):
-        raise EstimationError(
-            f"No variant has p < {threshold:g} for any exposure; the smallest p-value is "
-            f"{10.0 ** -best.max():.2g}. Raise the threshold, and use confidence_sets."
-        )
+        raise no_instruments(threshold, best.max())
     sample = "" if screening is None else " in the screening sample"
     message = (
         f"Kept {counted(len(kept), 'variant')} of {len(data):,} with p < {threshold:g}{sample}"
     )
+    data, best = data._take(kept, step=f"p not under {threshold:g}"), best[kept]
+    kept = np.arange(len(data))
     if r2 is not None:
         if data.ld is None:
             raise InputError("Clumping by r2 needs LD: pass ld= to harmonise.")
-        order = kept[np.lexsort([ids[kept].to_numpy(str), -best[kept]])]
+        order = np.lexsort([data.variants.index.to_numpy(str), -best])
         kept = np.sort(independent(data.ld, order, r2))
         message += f", and {len(kept):,} of them after clumping at r squared {r2:g}"
     findings = [notice("instruments", f"{message}.", "dropped", n=len(kept), threshold=threshold)]
-    marginal = int(np.sum(z_from_neg_log10(best[kept]) < z_from_neg_log10(cutoff) + 2))
+    marginal = int(only_just_passed(best[kept], threshold).sum())
     if screening is None and marginal:
         message = (
             f"{counted(marginal, 'instrument')} passed the threshold by under two standard errors, "
             "in the sample that gives their effects: the winner's curse inflates those."
         )
         findings.append(notice("winners_curse", message, n=marginal))
-    return data._take(kept, *findings)
+    return data._take(kept, *findings, step="in LD with a stronger instrument")
 
 
 @public
@@ -141,12 +140,28 @@ def correct_winners_curse(data: MRData, *, threshold: float = 5e-8) -> MRData:
     return data._with(notice("winners_curse_corrected", message, "adjusted"), beta_x=beta, se_x=se)
 
 
+def no_instruments(threshold: float, best: float) -> EstimationError:
+    """Describe an exposure whose largest -log10 p, `best`, does not pass."""
+    return EstimationError(
+        f"No variant has p < {threshold:g} for any exposure; the smallest p-value is "
+        f"{10.0**-best:.2g}. Raise the threshold, and use confidence_sets."
+    )
+
+
+def only_just_passed(neg_log10_pvalue: Array, threshold: float) -> Array:
+    """Mark the variants within two standard errors of the threshold."""
+    return z_from_neg_log10(neg_log10_pvalue) < z_from_neg_log10(-np.log10(threshold)) + 2
+
+
+def is_independent(data: MRData) -> bool:
+    """Say whether no two variants are in notable LD."""
+    return data.ld is None or bool((np.triu(data.ld, 1) ** 2).max() <= INDEPENDENT_R2 + 1e-12)
+
+
 def check_independent(data: MRData, method: str) -> None:
     """Refuse variants in LD, for a method that cannot allow for it."""
-    if data.ld is None:
-        return
-    r2 = np.triu(data.ld, 1) ** 2
-    if r2.max() > _INDEPENDENT_R2 + 1e-12:
+    if not is_independent(data):
+        r2 = np.triu(data.ld, 1) ** 2
         pair = data.variants.index[list(np.unravel_index(r2.argmax(), r2.shape))]
         raise EstimationError(
             f"{method} needs independent variants, but '{pair[0]}' and '{pair[1]}' have r squared "

@@ -16,14 +16,16 @@ from genestats.genetics.alleles import genome_order
 from genestats.genetics.ld.data import submatrix
 from genestats.mr import plots
 from genestats.mr.data import MRData
-from genestats.mr.estimators.linear import bias_findings
+from genestats.mr.estimators.linear import bias_findings, correlated_pleiotropy
 from genestats.mr.estimators.results import MRFit, make_fit
 from genestats.mr.estimators.strength import (
     check_collinearity,
     check_count,
     conditional_f,
     contrast_sd,
+    dominant_findings,
 )
+from genestats.mr.instruments import is_independent
 from genestats.stats.robust import fit_robust
 from genestats.stats.tails import neg_log10_from_z
 
@@ -164,7 +166,10 @@ def remove_pleiotropy(data: MRData, found: Pleiotropy) -> MRData:
     if conditioning:
         message += f" Those are conditioned on the {len(direct):,} with a direct effect."
     finding = notice("pleiotropy_removed", message, "dropped", n=len(gone))
-    left = data._take(kept, *found.findings, finding)
+    doubts = dominant_findings(data, flagged.index, "was dropped as pleiotropic")
+    if conditioning and not is_independent(data):
+        doubts.append(correlated_pleiotropy())
+    left = data._take(kept, *found.findings, finding, *doubts, step="pleiotropic")
     if not conditioning:
         return left
     data._factor()
@@ -230,6 +235,9 @@ def robust_ivw(data: MRData, *, loss: str = "tukey", whitening: str = "auto") ->
     if len(low):
         message = f"Gave little or no weight to {counted(len(low), 'variant')}: {listing(low, 3)}."
         findings += [notice("down_weighted", message, "masked", variants=low[:50])]
+        findings += dominant_findings(data, low, "got little or no weight")
+    if (len(low) or fit.residual_sd > 1.5) and not is_independent(data):
+        findings += [correlated_pleiotropy()]
     return make_fit(
         data,
         fit.estimate.to_numpy(),

@@ -17,6 +17,8 @@ from genestats.core.plotting import (
     SKY,
     Axes,
     axes,
+    forest,
+    legend_above,
     literal,
 )
 from genestats.genetics.sumstats.data import plot_positions
@@ -100,3 +102,30 @@ def control_variation(result: "FailedBatches", ax: Axes | None = None) -> Axes:
     ax.set(ylabel="control CV")
     ax.legend(frameon=False)
     return ax
+
+
+def single_variants(ratios: pd.DataFrame, overall: pd.Series, ax: Axes | None) -> Axes:
+    """Draw the most precise ratios in order of size, over the overall estimate's interval."""
+    shown = ratios.nsmallest(40, "se").sort_values("estimate")
+    margin = 1.96 * shown["se"]
+    shown = shown.assign(lower=shown["estimate"] - margin, upper=shown["estimate"] + margin)
+    ax = forest(shown, ax, label="Wald ratio")
+    ax.axvline(overall["estimate"], color=ORANGE, label="all variants")
+    if np.isfinite([overall["lower"], overall["upper"]]).all():
+        ax.axvspan(overall["lower"], overall["upper"], color=ORANGE, alpha=0.15, linewidth=0)
+    ax.tick_params(axis="y", labelsize="xx-small" if len(shown) > 15 else "medium")
+    return legend_above(ax)
+
+
+def funnel(ratios: pd.DataFrame, estimate: float, ax: Axes | None) -> Axes:
+    """Draw precision against the ratio, with the band that holds 95% of valid variants."""
+    ax, precision = axes(ax), 1 / ratios["se"]
+    heights = np.linspace(precision.min(), precision.max(), 100)
+    band = estimate - 1.96 / heights, estimate + 1.96 / heights
+    ax.fill_betweenx(
+        heights, *band, color=GREY, alpha=0.15, linewidth=0, label="95% without pleiotropy"
+    )
+    ax.axvline(estimate, color=ORANGE, label="all variants")
+    ax.scatter(ratios["estimate"], precision, s=16, color=BLUE)
+    ax.set(xlabel="Wald ratio", ylabel="1 / standard error")
+    return legend_above(ax)

@@ -1,5 +1,7 @@
 """Ordinary calls of `finemap`."""
 
+from matplotlib.figure import Figure
+
 from tests.api.studies import call
 
 
@@ -11,6 +13,11 @@ def _region(s):
 
 
 EXAMPLES = {
+    "finemap.condition": lambda s: call(s.exposure.table, s.ld, ["rs5"]),
+    "finemap.joint_signals": lambda s: call(s.exposure.table, s.ld),
+    "finemap.plot_regions": lambda s: call(
+        {"x": s.exposure, "y": s.outcome}, s.ld, list(Figure().subplots(2))
+    ),
     "finemap.colocalise": lambda s: call(s.exposure.table, s.outcome.table),
     "finemap.susie": lambda s: call(s.exposure, s.ld),
     "finemap.susie/z-scores": lambda s: call(s.z, s.ld_frame, n=5000, prior_weights=1 + s.z.abs()),

@@ -15,6 +15,9 @@ def _chain(s):
 
 
 EXAMPLES = {
+    "genetics.add_proxies": lambda s: call(
+        s.cohort[1].variants[1:].assign(beta=0.2, se=0.1), ["rs1"], s.cohort[1], r2=0.2
+    ),
     "genetics.open_genotypes": lambda s: call(s.vcf, min_maf=0.1),
     "genetics.plot_region": lambda s: call(s.exposure.table, s.ld, Figure().subplots()),
     "genetics.liftover": lambda s: call(s.exposure, _chain(s)),

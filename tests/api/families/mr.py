@@ -25,6 +25,17 @@ def _mr_scan(s):
 
 
 EXAMPLES = {
+    "mr.analyse": lambda s: call(s.exposure.table, s.outcome.table, s.ld),
+    "mr.constrained_ml": lambda s: call(s.independent, n_perturbations=20),
+    "mr.contamination_mixture": lambda s: call(s.independent),
+    "mr.debiased_ivw": lambda s: call(s.unselected),
+    "mr.find_reversed": lambda s: call(s.region),
+    "mr.fit": lambda s: call(s.independent),
+    "mr.multivariable_median": lambda s: call(s.independent, n_bootstrap=20),
+    "mr.presso": lambda s: call(s.independent, n_draws=100),
+    "mr.remove_reversed": lambda s: call(s.region, gs.mr.find_reversed(s.region)),
+    "mr.sensitivity": lambda s: call(gs.mr.select_instruments(s.region, r2=0.1)),
+    "mr.weighted_mode": lambda s: call(s.independent, n_bootstrap=50),
     "mr.MRData": lambda s: call(**dict(s.instruments[:20].items())),
     "mr.adjust_for_overlap": lambda s: call(s.two_exposures, pd.Series({"x1": 0.1, "x2": 0.2})),
     "mr.conditional_f": lambda s: call(s.two_exposures),
@@ -58,3 +69,5 @@ COMMANDS = {
     "mr fit": _mr_fit,
     "mr scan": _mr_scan,
 }
+
+CHANGED_DEFAULTS = ["flag genestats mr fit --method = 'ivw'"]

@@ -14,10 +14,10 @@ from numba.extending import intrinsic
 
 from genestats.core.checks import Array
 from genestats.core.jit import jit
+from genestats.genetics.genotypes.kernels import LOW_BITS, ONE
 
 LANES = 4
 _BYTES = 8  # whose tables are in the cache together
-_LOW_BITS, _ONE = np.uint64(0x5555555555555555), np.uint64(1)
 
 
 @intrinsic
@@ -98,9 +98,9 @@ def missing_samples(words: Array, out: Array) -> None:
     for variant in range(len(words)):
         for at in range(words.shape[1]):
             word = words[variant, at]
-            missing, sample = word & _LOW_BITS & ~(word >> _ONE), 32 * at
+            missing, sample = word & LOW_BITS & ~(word >> ONE), 32 * at
             while missing:
-                if missing & _ONE:
+                if missing & ONE:
                     out[found] = sample
                     found += 1
                 missing, sample = missing >> np.uint64(2), sample + 1

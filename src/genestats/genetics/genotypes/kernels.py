@@ -13,12 +13,12 @@ from genestats.core.checks import Array
 from genestats.core.jit import jit
 
 DOSAGE_OF_CODE = np.array([2, np.nan, 1, 0])
-_LOW_BITS = np.uint64(0x5555555555555555)
-_ONE = np.uint64(1)
+LOW_BITS = np.uint64(0x5555555555555555)
+ONE = np.uint64(1)
 
 
 @intrinsic
-def _ones(_: Any, word: Any) -> Any:
+def ones(_: Any, word: Any) -> Any:
     """Count the set bits of a word, in one instruction."""
     return word(word), lambda context, builder, signature, words: builder.ctpop(words[0])
 
@@ -29,10 +29,10 @@ def count_calls(words: Array, counts: Array) -> None:
     for variant in range(len(words)):
         two = missing = one = np.uint64(0)
         for word in words[variant]:
-            low, high = word & _LOW_BITS, (word >> _ONE) & _LOW_BITS
-            two += _ones(_LOW_BITS & ~(low | high))
-            missing += _ones(low & ~high)
-            one += _ones(high & ~low)
+            low, high = word & LOW_BITS, (word >> ONE) & LOW_BITS
+            two += ones(LOW_BITS & ~(low | high))
+            missing += ones(low & ~high)
+            one += ones(high & ~low)
         counts[variant, 0], counts[variant, 1], counts[variant, 2] = two, missing, one
 
 

@@ -21,6 +21,7 @@ from genestats.genetics.ld.data import (
 from genestats.genetics.ld.read import LDSource, as_ld, is_panel, panel_ld
 from genestats.genetics.sumstats.read import as_sumstats
 
+SMALL_PANEL = 100
 _STRONG_LD, _STRONG_Z, _SHARE_OF_PEAK = 0.75, 3.5, 0.35
 
 
@@ -29,6 +30,7 @@ class Locus:
     """The z-scores of one trait, and LD on the same alleles."""
 
     z: Array
+    se: Array
     r: Array
     n: float | None
     variants: pd.DataFrame
@@ -53,7 +55,7 @@ def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -
             ld = align_square(ld, ids, "The LD")
         r = as_correlations(ld, ids)
         variants = pd.DataFrame(index=ids.rename("variant_id"))
-        build, size, findings = None, None, Findings(unsigned_findings(r))
+        build, size, se, findings = None, None, np.ones(len(z)), Findings(unsigned_findings(r))
         unsigned = bool(findings)
     else:
         stats = as_sumstats(stats, "The table of statistics", trait)
@@ -64,7 +66,8 @@ def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -
         tables = {"the statistics": stats.table, "the LD": ld.variants}
         aligned = align_variants(tables, palindromic=palindromic, builds=builds)
         rows, variants = stats.table.iloc[aligned.rows["the statistics"]], aligned.variants
-        z = rows["beta"].to_numpy() / as_positive(rows["se"].set_axis(variants.index), "se")
+        se = as_positive(rows["se"].set_axis(variants.index), "se")
+        z = rows["beta"].to_numpy() / se
         r = submatrix(ld.r, aligned.rows["the LD"], aligned.signs["the LD"])
         unsigned, about_ld = doubt_signs(ld)
         findings = stats.findings + about_ld + aligned.findings
@@ -77,7 +80,10 @@ def as_locus(stats: Any, ld: Any, n: Any, trait: str | None, palindromic: str) -
         if n <= 2:
             raise InputError(f"n is the number of people, and cannot be {n:g}.")
         findings += sample_size_findings(sizes, "the statistics")
-    return Locus(z=z, r=r, n=n, variants=variants, build=build, findings=findings, panel_size=size)
+    findings += panel_size_findings(None if size == n else size)
+    return Locus(
+        z=z, se=se, r=r, n=n, variants=variants, build=build, findings=findings, panel_size=size
+    )
 
 
 def panel_at(ld: LDSource, ids: Any) -> LDMatrix:
@@ -85,11 +91,22 @@ def panel_at(ld: LDSource, ids: Any) -> LDMatrix:
     return panel_ld(ld, ids=ids) if is_panel(ld) else as_ld(ld)
 
 
+def panel_size_findings(n_samples: int | None) -> list[Finding]:
+    """Warn of a panel too small to give LD."""
+    if n_samples is None or n_samples >= SMALL_PANEL:
+        return []
+    message = (
+        f"The LD is from only {n_samples} people, so unlinked variants have r squared of about "
+        f"{1 / n_samples:.2g} by chance. Use a panel of several hundred or more."
+    )
+    return [notice("small_ld_panel", message, doubtful=True, n_samples=n_samples)]
+
+
 def sample_size_findings(n: Array, name: str) -> list[Finding]:
     """Warn where variants were measured in different people, which LD does not describe."""
     if not np.isfinite(n).any():
         return []
-    low, high = np.nanmin(n), np.nanmax(n)
+    low, high = np.fmin.reduce(n, None), np.fmax.reduce(n, None)
     if low >= 0.7 * high:
         return []
     message = (
@@ -107,6 +124,8 @@ def sign_findings(r: Array, z: Array, ids: pd.Index, name: str, *, unsigned: boo
     # Two close variants can truly have opposite signs, but only far below the region's peak.
     strong = np.flatnonzero(np.abs(z) > max(_STRONG_Z, _SHARE_OF_PEAK * np.abs(z).max()))
     agreement = submatrix(r, strong, np.sign(z[strong]))
+    if not len(strong) or agreement.min() >= -_STRONG_LD:
+        return []
     against, alike = (agreement < -_STRONG_LD).sum(axis=1), (agreement > _STRONG_LD).sum(axis=1) - 1
     if unsigned and against.sum() >= max(6, 0.25 * (against + alike).sum()):
         raise InputError(

@@ -15,7 +15,7 @@ from genestats.core.atomic import PathLike
 from genestats.core.checks import Array, check_choice, check_unique, counted, listing
 from genestats.core.errors import ColumnError, FileFormatError, InputError
 from genestats.core.findings import Findings, notice
-from genestats.genetics.genotypes.block import joined
+from genestats.genetics.genotypes.block import Block, joined
 from genestats.genetics.genotypes.data import Genotypes
 from genestats.genetics.genotypes.file import (
     GenotypeFile,
@@ -169,10 +169,21 @@ def panel_ld(
     source: Any, region: Region | None = None, ids: Collection[str] | None = None
 ) -> LDMatrix:
     """Return the LD of a genotype panel in a region, or at some variants."""
+    return ld_of_block(*panel_block(source, region, ids, dense=True))
+
+
+def panel_block(
+    source: Any,
+    region: Region | None = None,
+    ids: Collection[str] | None = None,
+    *,
+    dense: bool = False,
+) -> tuple[Block, Findings]:
+    """Return a panel's calls, and what was noticed. `dense` says that a matrix will be formed."""
     file, blocks = as_genotype_file(source), []
     for block in stream(file, region, ids):
         blocks.append(block)
-        check_ld_size(sum(map(len, blocks)))
+        check_ld_size(sum(map(len, blocks)) * dense)
     if not len(block := joined(blocks, len(file.samples))):
         which = f"variants in {region}" if ids is None else f"variant such as {listing(ids, 2)}"
         first = next(filter(len, stream(file)), block).variants["variant_id"]
@@ -180,7 +191,7 @@ def panel_ld(
             f"{name_of(file)} has no {which}; its ids look like {listing(first[:2])}. Check the "
             "ids, the region and its build."
         )
-    return ld_of_block(block, findings_of(file, block.tally))
+    return block, findings_of(file, block.tally)
 
 
 def is_panel(path: Any) -> bool:

@@ -79,9 +79,7 @@ def find_pvalue_mismatch(stats: SummaryStats, *, name: str = "The statistics") -
     'variance'
     """
     table = stats.table
-    beta, se = table["beta"].to_numpy(), table["se"].to_numpy()
-    reported = z_from_neg_log10(table["neg_log10_pvalue"].to_numpy(float))
-    n = table["n"].to_numpy(float, na_value=np.nan) if "n" in table else np.full(len(se), np.nan)
+    beta, se, reported, n = _numbers(table)
     with np.errstate(all="ignore"):
         flagged = _disagree(beta, se, reported, n)
         readings = {"variance": (beta, np.sqrt(se)), "odds_ratio": (np.log(beta), se)}
@@ -128,6 +126,19 @@ def repair_pvalue_mismatch(stats: SummaryStats, mismatch: PvalueMismatch) -> Sum
         finding = notice("pvalue_mismatch_dropped", message, "dropped", n=flagged.sum())
     findings = stats.findings + mismatch.findings + [finding]
     return replace(stats, table=table, scale=scale, findings=findings)
+
+
+def disagreements(table: pd.DataFrame) -> Array:
+    """Mark the rows that `find_pvalue_mismatch` would flag."""
+    with np.errstate(all="ignore"):
+        return _disagree(*_numbers(table))
+
+
+def _numbers(table: pd.DataFrame) -> tuple[Array, Array, Array, Array]:
+    """Return beta, se, the z-score of the p-value, and the sample size."""
+    n = table["n"].to_numpy(float, na_value=np.nan) if "n" in table else np.full(len(table), np.nan)
+    reported = z_from_neg_log10(table["neg_log10_pvalue"].to_numpy(float))
+    return table["beta"].to_numpy(), table["se"].to_numpy(), reported, n
 
 
 def _disagree(beta: Array, se: Array, reported: Array, n: Array) -> Array:

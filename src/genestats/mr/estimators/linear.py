@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from genestats.core.arguments import public
 from genestats.core.checks import Array, check_choice, check_level, listing
@@ -15,13 +16,16 @@ from genestats.core.results import Estimate, Result
 from genestats.mr.data import MRData
 from genestats.mr.estimators.results import MRFit, make_fit, overdispersion_factor
 from genestats.mr.estimators.strength import (
+    WEAK_F,
     check_collinearity,
     check_count,
     conditional_f,
     contrast_sd,
     weakness_findings,
 )
+from genestats.mr.instruments import is_independent
 
+DISAGREEMENT = 1e-3
 _FOREST_ROWS = 30
 
 
@@ -68,7 +72,7 @@ def ivw(
     """
     check_choice(weights, ("first_order", "delta"), "weights")
     check_count(data, len(data))
-    sd = data.se_y if weights == "first_order" else _delta_sd(data, "weights='delta'")
+    sd = data.se_y if weights == "first_order" else delta_sd(data, "weights='delta'")
     estimate, inverse, q = _least_squares(data, data.beta_x, sd)
     q_df = len(data) - len(estimate)
     factor, f = overdispersion_factor(model, q, q_df, len(data)), conditional_f(data)
@@ -78,7 +82,7 @@ def ivw(
         inverse * factor,
         q,
         q_df,
-        bias_findings(data, f),
+        bias_findings(data, f) + _ivw_findings(data, f, estimate, np.diag(inverse) * factor, q),
         method="IVW" if len(data) > 1 else "Wald ratio",
         df=_degrees(distribution, q_df),
         overdispersion=factor,
@@ -170,7 +174,7 @@ def wald_ratio(data: MRData, *, weights: str = "first_order") -> Estimate[pd.Ser
     """
     check_choice(weights, ("first_order", "delta"), "weights")
     ratio, ids = ratios(data, "The Wald ratio"), data.variants.index
-    sd = data.se_y if weights == "first_order" else _delta_sd(data, "The Wald ratio")
+    sd = data.se_y if weights == "first_order" else delta_sd(data, "The Wald ratio")
     return Estimate(
         estimate=pd.Series(ratio, ids),
         se=pd.Series(sd / np.abs(data.beta_x[:, 0]), ids),
@@ -285,6 +289,35 @@ def bias_findings(data: MRData, f: pd.Series) -> list[Finding]:
     return findings
 
 
+def is_diluted(f: Any, estimate: Any, variance: Any, n_spare: Any) -> Any:
+    """Say whether IVW's bias, about 1 / F of the estimate, passes its standard error."""
+    return (f >= WEAK_F) & (n_spare > 2) & ((estimate / f) ** 2 > variance)
+
+
+def _ivw_findings(
+    data: MRData, f: pd.Series, estimate: Array, variance: Array, q: float
+) -> list[Finding]:
+    findings, spare = [], len(data) - len(estimate)
+    if (diluted := is_diluted(f.to_numpy(), estimate, variance, spare)).any():
+        message = (
+            f"Error in the exposure effects shrinks the estimate for {listing(f.index[diluted])} "
+            "by more than its standard error. Use mr.fit, which allows for that."
+        )
+        findings.append(notice("ivw_diluted", message, doubtful=True))
+    if spare and special.chdtrc(spare, q) < DISAGREEMENT and not is_independent(data):
+        findings.append(correlated_pleiotropy())
+    return findings
+
+
+def correlated_pleiotropy() -> Finding:
+    """Warn that this interval does not hold under pleiotropy among variants in LD."""
+    message = (
+        "With pleiotropy among variants in LD, this interval is too narrow. Use mr.fit or "
+        "constrained_ml."
+    )
+    return notice("pleiotropy_in_ld", message, doubtful=True)
+
+
 def _least_squares(data: MRData, design: Array, sd: Array) -> tuple[Array, Array, float]:
     white = data._whiten(np.column_stack([data.beta_y, design]) / sd[:, None])
     y, x = white[:, 0], white[:, 1:]
@@ -295,7 +328,8 @@ def _least_squares(data: MRData, design: Array, sd: Array) -> tuple[Array, Array
     return estimate, half @ half.T, float(np.sum((y - x @ estimate) ** 2))
 
 
-def _delta_sd(data: MRData, method: str) -> Array:
+def delta_sd(data: MRData, method: str) -> Array:
+    """Return the spread of each variant's outcome effect about its ratio, with both errors."""
     errors = np.column_stack([data.se_y, data.se_x[:, 0] * ratios(data, method)])
     return contrast_sd(errors, data._error_correlation, np.array([[1.0, -1.0]]))[:, 0]
 

@@ -84,6 +84,65 @@ def weighted_median(
     )
 
 
+@public
+def multivariable_median(data: MRData, *, n_bootstrap: int = 1000, rng: Seed = 0) -> MRFit:
+    """Estimate several exposures' effects by median regression, with inverse-variance weights.
+
+    It withstands a few invalid variants, which must be independent. The errors are the spread over
+    normal redraws of the effects.
+
+    Returns
+    -------
+    MRFit
+        Each exposure's direct effect.
+
+    References
+    ----------
+    Grant and Burgess (2021). Statistics in Medicine 40, 5813.
+    """
+    from scipy.optimize import linprog
+
+    check_count(data, len(data), 2, "The multivariable median")
+    check_independent(data, "The multivariable median")
+    f, order = conditional_f(data), np.lexsort(np.abs(data._betas / data._ses).round(9).T)
+    unit = (np.where(data.beta_x[:, 0] < 0, -1, 1) * (data.se_y.min() / data.se_y) ** 2)[
+        order, None
+    ]
+    values, se = data._betas[order] * unit, data._ses[order] * np.abs(unit)
+    scale = np.abs(values).max(axis=0) + se.max(axis=0)
+    values, se = values / scale, se / scale
+    # The dual of least absolute deviations; its multipliers are the slopes.
+    dual = linprog(-values[:, 0], A_eq=values[:, 1:].T, b_eq=np.zeros(len(f)), bounds=(-1, 1))
+    generator, draws = np.random.default_rng(rng), []
+    size = check_integer(n_bootstrap, "n_bootstrap", minimum=2)
+    for block in spans(size, max(1, _DRAWS_IN_MEMORY // values.size)):
+        noise = generator.standard_normal((block.stop - block.start, *values.shape))
+        draws.append(
+            _least_absolute(values + se * (noise @ np.linalg.cholesky(data._error_correlation).T))
+        )
+    return make_fit(
+        data,
+        -dual.eqlin.marginals * scale[0] / scale[1:],
+        np.atleast_2d(np.cov((np.concatenate(draws) * scale[0] / scale[1:]).T)),
+        np.nan,
+        0,
+        bias_findings(data, f),
+        method="multivariable median",
+        conditional_f=f,
+    )
+
+
+def _least_absolute(values: Array) -> Array:
+    """Regress each draw's first column on its others, by reweighted least squares."""
+    y, x = values[..., :1], values[..., 1:]
+    weights = np.ones_like(y)
+    for _ in range(40):
+        weighted = (x * weights).transpose(0, 2, 1)
+        slopes = np.linalg.solve(weighted @ x, weighted @ y)
+        weights = 1 / np.maximum(np.abs(y - x @ slopes), 1e-7)
+    return slopes[..., 0]
+
+
 def _median(values: Array, weights: Array) -> Array:
     """Interpolate each row at half of the total weight."""
     order = np.argsort(values, axis=1, kind="stable")

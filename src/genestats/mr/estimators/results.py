@@ -13,7 +13,10 @@ from genestats.core.findings import Finding, notice
 from genestats.core.plotting import Axes, literal
 from genestats.core.results import Estimate
 from genestats.mr import plots
-from genestats.mr.data import MRData
+from genestats.mr.assumptions import design_findings
+from genestats.mr.data import MRData, exposure_index
+
+GROSS_HETEROGENEITY = 1e-6
 
 
 class MRFit(Estimate[pd.Series]):
@@ -57,6 +60,11 @@ class MRFit(Estimate[pd.Series]):
     status: str = "ok"
     _data: MRData
 
+    @property
+    def data(self) -> MRData:
+        """The instruments that were fitted."""
+        return self._data
+
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
         """Return a row for each exposure: estimate, se, lower, upper, pvalue, conditional_f."""
         return super().to_frame(level).assign(conditional_f=self.conditional_f)
@@ -85,6 +93,22 @@ class MRFit(Estimate[pd.Series]):
         )
         return ax
 
+    def plot_variants(self, ax: Axes | None = None) -> Axes:
+        """Draw the Wald ratios of the 40 most precise variants, and this estimate."""
+        return plots.single_variants(self._ratios(), self.to_frame().iloc[0], ax)
+
+    def plot_funnel(self, ax: Axes | None = None) -> Axes:
+        """Draw each variant's precision against its ratio. Directional pleiotropy skews it."""
+        return plots.funnel(self._ratios(), float(self.estimate.iloc[0]), ax)
+
+    def _ratios(self) -> pd.DataFrame:
+        data = self._data
+        if len(data.exposures) > 1:
+            raise InputError("Ratios are for one exposure: use plot_scatter.")
+        x = np.where(data.beta_x[:, 0] == 0, np.nan, data.beta_x[:, 0])
+        columns = {"estimate": data.beta_y / x, "se": data.se_y / np.abs(x)}
+        return pd.DataFrame(columns, data.variants.index).dropna()
+
     def _describe(self) -> str:
         spread = f"Q = {self.q:.4g} on {self.q_df} df" if self.q_df else "no test of heterogeneity"
         law = "normal" if self.df is None else f"t({self.df})"
@@ -101,16 +125,18 @@ def make_fit(
     **fields: Any,
 ) -> MRFit:
     """Label an estimate, add the uncertainty of the exposures' units, and test heterogeneity."""
-    names = pd.Index(data.exposures, name="exposure")
+    names = exposure_index(tuple(data.exposures), "exposure").view()
     covariance = covariance + np.diag((estimate * data.unit_error) ** 2)
-    q, findings = float(q) if q_df else np.nan, data.findings + findings
+    q, findings = float(q) if q_df else np.nan, data.findings + [*design_findings(data), *findings]
     q_pvalue = float(special.chdtrc(q_df, q))
     if q_pvalue < 0.05:
         message = (
             f"The instruments disagree: Q = {q:,.1f} on {q_df:,} df (p = {q_pvalue:.2g}). "
             "Pleiotropy or a mismatch with the LD can cause that."
         )
-        findings += [notice("heterogeneity", message, doubtful=q_pvalue < 1e-6, q=q, df=q_df)]
+        findings += [
+            notice("heterogeneity", message, doubtful=q_pvalue < GROSS_HETEROGENEITY, q=q, df=q_df)
+        ]
     return MRFit(
         estimate=pd.Series(estimate, names),
         se=pd.Series(np.sqrt(np.diag(covariance)), names),

@@ -9,7 +9,7 @@ from genestats.core.arguments import public
 from genestats.core.checks import Array, counted, listing
 from genestats.core.errors import EstimationError
 from genestats.core.findings import Finding, notice
-from genestats.mr.data import MRData
+from genestats.mr.data import MRData, exposure_index
 
 WEAK_F = 10.0
 
@@ -56,7 +56,11 @@ def conditional_f(data: MRData) -> pd.Series:
 
         check_collinearity(data, beta / se.mean(axis=1, keepdims=True))
         data._cache["conditional_f"] = iterated_f(grams, len(data), len(data.exposures))
-    return pd.Series(data._cache["conditional_f"], list(data.exposures), name="conditional_f")
+    return pd.Series(
+        data._cache["conditional_f"].copy(),
+        exposure_index(tuple(data.exposures)).view(),
+        name="conditional_f",
+    )
 
 
 def contrast_sd(se: Array, correlation: Array, contrasts: Array) -> Array:
@@ -98,6 +102,8 @@ def check_collinearity(data: MRData, design: Array) -> None:
     norms = np.linalg.norm(design, axis=0)
     if not norms.all():
         raise EstimationError(f"No variant has any effect on {listing(names[norms == 0])}.")
+    if len(norms) == 1:
+        return
     _, sizes, directions = np.linalg.svd(design / norms, full_matrices=False)
     if sizes[-1] < _COLLINEAR * sizes[0]:
         involved = listing(names[np.abs(directions[-1]) > 1e-3], 10)
@@ -115,3 +121,24 @@ def weakness_findings(f: pd.Series, advice: str) -> list[Finding]:
     values = ", ".join(f"{value:.1f} for {name}" for name, value in weak.items())
     message = f"The instruments are weak: the conditional F is {values}. {advice}"
     return [notice("weak_instruments", message, doubtful=True, conditional_f=weak)]
+
+
+def dominant_findings(data: MRData, gone: pd.Index, how: str) -> list[Finding]:
+    """Warn if an exposure's lead variant is among those set aside, and it carries the analysis."""
+    squares, findings = (data.beta_x / data.se_x) ** 2, []
+    for at, name in enumerate(data.exposures):
+        lead = int(squares[:, at].argmax())
+        if data.variants.index[lead] not in gone:
+            continue
+        total = np.sum(data._whiten(data.beta_x[:, at] / data.se_x[:, at]) ** 2)
+        if (share := squares[lead, at] / total) > 0.25:
+            message = (
+                f"'{data.variants.index[lead]}', which has {share:.0%} of the strength of the "
+                f"instruments of {name}, {how}. The estimate now rests on the weaker ones, which "
+                "may be the invalid ones: compare it with that variant's own Wald ratio."
+            )
+            variant = data.variants.index[lead]
+            findings.append(
+                notice("dominant_instrument_removed", message, doubtful=True, variant=variant)
+            )
+    return findings

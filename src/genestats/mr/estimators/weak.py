@@ -15,6 +15,7 @@ from genestats.core.intervals import Interval
 from genestats.core.plotting import Axes
 from genestats.core.results import Result
 from genestats.mr import plots
+from genestats.mr.assumptions import design_findings
 from genestats.mr.data import MRData
 from genestats.mr.estimators.moments import Marginal, Moments, Point, evaluate, fit, minimise
 from genestats.mr.estimators.strength import conditional_f
@@ -119,7 +120,7 @@ def confidence_sets(data: MRData, *, method: str = "clr", level: float = 0.95) -
         angles = _accepted_angles(profile, critical) if best.q < critical else []
         sets[name] = _as_intervals(angles, centre, width)
         pvalues[name] = float(tail(profile(float(np.arctan(-centre / width)))))
-    findings = data.findings
+    findings = data.findings + design_findings(data)
     if best.q >= critical:
         message = f"Every effect is rejected: the instruments disagree (Q = {best.q:.1f})."
         findings += [notice("empty_set", message, doubtful=True, q=best.q)]

@@ -1,7 +1,8 @@
-"""Many regions against many outcomes."""
+"""The scan, and its fit of one region by any method."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.batch import run_scan, spans
-from genestats.core.checks import check_choice, check_level, counted, listing, reject
+from genestats.core.checks import check_choice, check_integer, check_level, counted, listing, reject
 from genestats.core.errors import (
     EstimationError,
     GenestatsError,
@@ -18,43 +19,40 @@ from genestats.core.errors import (
     SizeLimitError,
 )
 from genestats.core.executors import Reused
-from genestats.core.findings import Findings, notice, quietly
+from genestats.core.findings import Finding, Findings, notice, quietly
 from genestats.core.plotting import Axes, volcano
 from genestats.core.results import Result
 from genestats.genetics.alleles import PALINDROMIC_RULES, orient, signs_of
-from genestats.genetics.ld.locus import panel_at
-from genestats.genetics.ld.read import LDSource
 from genestats.genetics.matching import match_variants
 from genestats.genetics.sumstats.checks import find_pvalue_mismatch
 from genestats.genetics.sumstats.data import COLUMNS, SummaryStats
 from genestats.genetics.sumstats.read import Statistics, as_sumstats, read_sumstats
+from genestats.mr.choice import fit
 from genestats.mr.data import MRData
+from genestats.mr.estimators.constrained import constrained_ml
+from genestats.mr.estimators.debiased import debiased_ivw
 from genestats.mr.estimators.likelihood import gmm, max_likelihood, pc_gmm
 from genestats.mr.estimators.linear import egger, ivw
-from genestats.mr.estimators.median import weighted_median
+from genestats.mr.estimators.median import multivariable_median, weighted_median
+from genestats.mr.estimators.plurality import contamination_mixture, weighted_mode
 from genestats.mr.estimators.results import MRFit
-from genestats.mr.harmonisation import as_exposures, harmonise
+from genestats.mr.harmonisation import harmonise, lost_findings
 from genestats.mr.instruments import select_instruments
+from genestats.mr.phenome.plain_ivw import PlainRegions
+from genestats.mr.phenome.regions import Region, RegionReader, ids_of, with_rows
 from genestats.mr.pleiotropy import robust_ivw
 from genestats.stats.multiple_testing import qvalues
 
 METHODS: dict[str, Callable[..., MRFit]] = {
     method.__name__: method  # type: ignore[misc]
-    for method in (ivw, egger, max_likelihood, gmm, pc_gmm, robust_ivw, weighted_median)
-}
+    for method in (
+        *(ivw, egger, max_likelihood, gmm, pc_gmm, robust_ivw, weighted_median, weighted_mode),
+        *(debiased_ivw, contamination_mixture, constrained_ml, multivariable_median),
+    )
+} | {"auto": fit}
 _NUMBERS = ["estimate", "se", "lower", "upper", "pvalue", "conditional_f", "n", "q", "q_pvalue"]
 _COLUMNS = ["region", "outcome", "exposure", *_NUMBERS, "status", "doubts", "message"]
 _CACHED_SUBSETS = 8
-
-
-@dataclass(frozen=True)
-class Region:
-    """Exposures that are fitted together, and their LD, as `harmonise` takes them."""
-
-    exposures: Mapping[str, Statistics] | Statistics
-    ld: LDSource | None = None
-    _: KW_ONLY
-    exposure_correlation: Any = None
 
 
 class MRScan(Result):
@@ -107,13 +105,14 @@ def scan(
     outcomes
         By name, or one table with a column ``trait``. They may be genome-wide.
     method
-        "ivw", "egger", "max_likelihood", "gmm", "pc_gmm", "robust_ivw" or "weighted_median".
+        The name of an estimator, such as "pc_gmm", or "auto" for `fit`. IVW with one exposure in a
+        region is by far the fastest; refit its hits, and the rows with doubts.
     threshold, r2
         As in `select_instruments`. With ``threshold=None`` all variants are used.
     palindromic
         As in `harmonise`.
     chunk_size, executor, checkpoint
-        The outcomes per task, where to run the tasks, and a folder to resume from.
+        The fits per task, where to run the tasks, and a folder to resume from.
 
     Returns
     -------
@@ -147,13 +146,16 @@ def scan(
         raise InputError("regions must be a Region, or a mapping from names to Regions.")
     traits = _as_outcomes(outcomes)
     options = {"method": method, "threshold": threshold, "r2": r2, "palindromic": palindromic}
-    chunks = _chunks(regions, traits, spans(len(traits), chunk_size))
-    table = run_scan(
-        _fit_chunk, chunks, options, executor=executor, checkpoint=checkpoint, label="MR"
-    ).reset_index(drop=True)
+    chunks = _chunks(
+        regions, traits, RegionReader(threshold), check_integer(chunk_size, "chunk_size")
+    )
+    noticed: list[Finding] = []
+    running = {"executor": executor, "checkpoint": checkpoint, "findings": noticed}
+    table = run_scan(_fit_chunk, chunks, options, label="MR", revision=2, **running)
+    table = table.reset_index(drop=True)
     usable = table["pvalue"].where(table["status"] == "ok")
     table.insert(table.columns.get_loc("pvalue") + 1, "qvalue", qvalues(usable))
-    findings = Findings()
+    findings = Findings(noticed)
     if len(failed := table[table["status"] != "ok"]):
         message = (
             f"{counted(len(failed), 'row')} of {len(table):,} have no sound estimate "
@@ -180,62 +182,74 @@ def _as_outcomes(outcomes: Mapping[str, Statistics] | Statistics) -> dict[str, S
 
 def _cut(stats: SummaryStats, table: pd.DataFrame) -> SummaryStats:
     table = table[[column for column in COLUMNS if column in table]]
-    return SummaryStats(table=table, scale=stats.scale, build=stats.build)
+    return with_rows(replace(stats, table=table[:0], findings=Findings()), table)
 
 
 def _chunks(
-    regions: Mapping[str, Region], outcomes: Mapping[str, SummaryStats], blocks: list[slice]
-) -> Iterator[tuple[str, Reused | Region | str, dict[str, SummaryStats]]]:
-    """Yield a region, or why it cannot be read, with some outcomes cut down to its variants."""
-    names = list(outcomes)
+    regions: Mapping[str, Region],
+    outcomes: Mapping[str, SummaryStats],
+    reader: RegionReader,
+    size: int,
+) -> Iterator[tuple[Any, dict[str, SummaryStats]]]:
+    """Yield some regions by name, with some outcomes cut down to their variants."""
+    labels, names, blocks = list(regions), list(outcomes), spans(len(outcomes), size)
     ids = {name: pd.Index(stats.table["variant_id"]) for name, stats in outcomes.items()}
-    for label, given in regions.items():
-        region: Region | str
-        try:
-            exposures = as_exposures(given.exposures)
-            wanted = pd.Index(next(iter(exposures.values())).table["variant_id"]).unique()
-            ld = None if given.ld is None else panel_at(given.ld, wanted)
-            region = Region(exposures, ld, exposure_correlation=given.exposure_correlation)
-        except GenestatsError as error:
-            region, wanted = str(error), pd.Index([])
-        shared = Reused(region) if len(blocks) > 1 else region
+    for span in spans(len(labels), max(size // len(names), 1)):
+        read = reader.read([regions[label] for label in labels[span]])
+        wanted = pd.unique(
+            np.concatenate([[], *(ids_of(r) for r in read if isinstance(r, Region))])
+        )
+        named = dict(zip(map(str, labels[span]), read, strict=True))
+        shared = Reused(named) if len(blocks) > 1 else named
         for block in blocks:
             parts = {}
             for name in names[block]:
                 at = ids[name].get_indexer_for(wanted)
                 parts[name] = _cut(outcomes[name], outcomes[name].table.iloc[at[at >= 0]])
-            yield str(label), shared, parts
+            yield shared, parts
 
 
 @quietly()
-def _fit_chunk(chunk: tuple[str, Any, dict[str, SummaryStats]], options: Any) -> pd.DataFrame:
-    label, region, outcomes = chunk
-    exposures = [""] if isinstance(region, str) else list(region.exposures)
+def _fit_chunk(chunk: tuple[dict[str, Any], dict[str, SummaryStats]], options: Any) -> pd.DataFrame:
+    regions, outcomes = chunk
+    plain = PlainRegions(
+        dict(enumerate(regions.values())) if options["method"] == "ivw" else {}, options
+    )
+    done = {name: plain.fit(outcome) for name, outcome in outcomes.items()}
     rows: list[dict[str, Any]] = []
-    shared: _Instruments | GenestatsError
-    try:
-        shared = InputError(region) if isinstance(region, str) else _Instruments(region, options)
-    except GenestatsError as error:
-        shared = error
-    for name, outcome in outcomes.items():
-        try:
-            if isinstance(shared, GenestatsError):
-                raise shared
-            results = _rows(METHODS[options["method"]](shared.with_outcome(name, outcome)))
-        except GenestatsError as error:
-            kinds = {EstimationError: "not_identified", SizeLimitError: "too_large"}
-            failure = {"status": kinds.get(type(error), "bad_input"), "message": str(error)}
-            results = [{"exposure": exposure, "doubts": ""} | failure for exposure in exposures]
-        rows += [{"region": label, "outcome": name} | result for result in results]
+    for at, (label, region) in enumerate(regions.items()):
+        exposures = [""] if isinstance(region, str) else list(region.exposures)
+        instruments = cache(partial(_prepare, region, options))
+        for name, outcome in outcomes.items():
+            try:
+                if at in done[name]:
+                    results = [done[name][at] | {"exposure": exposures[0]}]
+                elif isinstance(shared := instruments(), GenestatsError):
+                    raise shared
+                else:
+                    results = _rows(METHODS[options["method"]](shared.with_outcome(name, outcome)))
+            except GenestatsError as error:
+                kinds = {EstimationError: "not_identified", SizeLimitError: "too_large"}
+                failure = {"status": kinds.get(type(error), "bad_input"), "message": str(error)}
+                results = [{"exposure": exposure, "doubts": ""} | failure for exposure in exposures]
+            rows += [{"region": label, "outcome": name} | result for result in results]
     return pd.DataFrame(rows, columns=_COLUMNS).astype(dict.fromkeys(_NUMBERS, float))
 
 
-def _rows(fit: MRFit) -> list[dict[str, Any]]:
-    doubts = ",".join(dict.fromkeys(f.code for f in fit.findings if f.doubtful))
-    common = {name: getattr(fit, name) for name in ("n", "q", "q_pvalue", "status")}
+def _prepare(region: Region | str, options: Mapping[str, Any]) -> "_Instruments | GenestatsError":
+    try:
+        return InputError(region) if isinstance(region, str) else _Instruments(region, options)
+    except GenestatsError as error:
+        return error
+
+
+def _rows(result: MRFit) -> list[dict[str, Any]]:
+    doubts = ",".join(dict.fromkeys(f.code for f in result.findings if f.doubtful))
+    common = {name: getattr(result, name) for name in ("n", "q", "q_pvalue", "status")}
     common |= {"doubts": doubts, "message": ""}
     return [
-        {"exposure": name, **row, **common} for name, row in fit.to_frame().to_dict("index").items()
+        {"exposure": name, **row, **common}
+        for name, row in result.to_frame().to_dict("index").items()
     ]
 
 
@@ -275,6 +289,7 @@ class _Instruments:
         se = table["se"].set_axis(table["variant_id"])
         reject(se <= 0, se, f"The se of {name}", "a standard error must be above zero")
         return self._subsets[at.tobytes()]._with(
+            *lost_findings(len(self._data), len(at)),
             *find_pvalue_mismatch(SummaryStats(table=table), name=name).findings,
             beta_y=table["beta"].to_numpy() * signs,
             se_y=se.to_numpy(),
