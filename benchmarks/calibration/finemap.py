@@ -104,8 +104,9 @@ def main(runs=1000):
     rows = [harness.figure(w, f"{np.mean(x):.1%} of {len(x):,}", target) for w, x, target in rates]
     rows += with_panel(runs // 5)
     notes = """The first rows have real LD of 120 variants, known exactly. Each trait
-    has two causal variants with z-scores of 6 to 10; in half of the runs one is shared. A signal is called shared when that has
-    a probability over 0.8. The other rows have regions of 300 variants of chromosome 22, with the LD
+    has two causal variants with z-scores of 6 to 10; in half of the runs one is shared. A signal
+    is called shared when that has a probability over 0.8. The other rows have regions of 300
+    variants of chromosome 22, with the LD
     of 378 Europeans as the truth and 300 of them, drawn with replacement, as the panel."""
     harness.publish("calibration", "finemap", rows, notes)
 

@@ -8,14 +8,17 @@ from pathlib import Path
 
 import numba
 import numpy as np
+import pandas as pd
 
 from benchmarks.harness import cpu_seconds, figure, one_thread, peak_bytes, publish, race, run_r
 from genestats import qtl
+from genestats.qtl.hmm.designs import get_design
 
 PEER = "R/qtl2"
 PEER_CHROMOSOMES, PEER_PERMUTATIONS = 4, 5
 SMALL_DESIGNS = ["bc", "f2", "dh", "riself", "risib", "riself4", "risib4", "riself8", "risib8"]
-SMALL_DESIGNS += ["magic19", "genril5", "do"]
+SMALL_DESIGNS += ["magic19", "genril5", "do", "haploid", "dh6", "riself16", "ail", "genail4", "hs"]
+SMALL_DESIGNS += ["dof1", "hsf1"]
 LOAD = """
 suppressMessages(library(qtl2))
 save <- function(x, name) writeBin(as.numeric(x), name)
@@ -30,7 +33,7 @@ def export(cross, folder, trait=None):
     letters = np.array(["A", "H", "B", "-"])
     control = {"crosstype": cross.design, "geno": "geno.csv", "gmap": "gmap.csv", "sep": ","}
     control |= {"na.strings": ["-"], "genotypes": {"A": 1, "H": 2, "B": 3}}
-    if cross.design in ("dh", "riself", "risib"):
+    if cross.design in ("dh", "haploid", "riself", "risib"):
         control["genotypes"] = {"A": 1, "B": 2}
     for name, calls in {"geno": cross.genotypes, "founder_geno": cross.founders}.items():
         if name == "geno" or len(calls) > 2:
@@ -133,11 +136,62 @@ def scans(folder):
     return [*rows, figure("Lazy scan: peak memory over all probabilities", f"{peak:.2f}")]
 
 
+def other_models(folder):
+    """Binary and interaction scans, in an F2 and in 8-way lines."""
+    rows, rng = [], np.random.default_rng(1)
+    for design in ("f2", "risib8"):
+        cross = qtl.simulate(design, n=500, n_markers=2000, n_chromosomes=8).cross
+        data = pd.DataFrame(rng.random((500, 2)) < 0.4, cross.ids, ["y", "diet"]).astype(float)
+        export(cross, Path(folder, design), data.assign(z=rng.normal(size=500)))
+        data = pd.read_csv(Path(folder, design, "pheno.csv"), index_col=0)
+        code = """cross <- read_cross2("cross.json"); p <- cross$pheno; diet <- p[, 2, drop = FALSE]
+        pr <- calc_genoprob(cross, error_prob = 0.002)
+        show(Binary = cpu(save(scan1(pr, p[, 1], addcovar = diet, model = "binary"), "Binary")),
+             Interaction = cpu(save(scan1(pr, p[, 3], intcovar = diet), "Interaction")))"""
+        theirs, probs = run_r(LOAD + code, Path(folder, design)), qtl.founder_probs(cross)
+        options = {"Binary": {"family": "binomial"}, "Interaction": {"interactive": data["diet"]}}
+        for (name, option), trait in zip(options.items(), "yz", strict=True):
+            ours, found = cpu_seconds(
+                partial(qtl.scan, probs, data[trait], covariates=data["diet"], **option)
+            )
+            agreement = f"LOD within {gap(found.lod, Path(folder, design, name)):.0e}"
+            rows.append(
+                race(f"{name} scan, {design}, 500 x 2,000", PEER, ours, theirs[name], 5, agreement)
+            )
+    return rows
+
+
+def many_traits(folder):
+    simulated = qtl.simulate("risib8", n=300, n_markers=2000, n_chromosomes=8)
+    probs, rng = qtl.founder_probs(simulated.cross), np.random.default_rng(2)
+    kinship = qtl.kinship(probs, loco=True)
+    genetic = np.linalg.cholesky(2 * qtl.kinship(probs)) @ rng.normal(size=(300, 1000))
+    traits = pd.DataFrame(genetic * rng.random(1000) + rng.normal(size=(300, 1000)), probs.ids)
+    export(simulated.cross, folder, traits.iloc[:, :20].add_prefix("t"))
+    code = """cross <- read_cross2("cross.json"); pr <- calc_genoprob(cross, error_prob = 0.002)
+    loco <- calc_kinship(pr, "loco"); one <- cpu(scan1(pr, cross$pheno[, 1], loco))
+    show(seconds = one + (cpu(save(scan1(pr, cross$pheno, loco), "many")) - one) * 999 / 19)"""
+    theirs = run_r(LOAD + code, folder)["seconds"]
+    ours, found = cpu_seconds(lambda: qtl.scan(probs, traits, kinship=kinship), 1)
+    agreement = f"LOD within {gap(found.lod.iloc[:, :20], Path(folder, 'many')):.0e}"
+    rows = [
+        race("Mixed-model scan of 1,000 traits, 300 x 2,000", PEER, ours, theirs, 10, agreement)
+    ]
+    plain = cpu_seconds(lambda: qtl.scan(probs, traits), 1)[0]
+    for share in (0.02, 0.05):
+        gaps = traits.mask(rng.random(traits.shape) < share)
+        for name, related, base in (("with", kinship, ours), ("without", None, plain)):
+            seconds = cpu_seconds(partial(qtl.scan, probs, gaps, kinship=related), 1, False)[0]
+            what = f"Time with {share:.0%} of values missing over none, {name} kinship"
+            rows.append(figure(what, f"{seconds / base:.1f}", "under 3"))
+    return rows
+
+
 def every_design(folder):
     """Compare probabilities in small crosses, with the X where there is one."""
     crosses = {}
     for design in SMALL_DESIGNS:
-        with_x = design in ("bc", "f2", "do") or "sib" in design
+        with_x = get_design(design).x is not None
         options = {"n": 20, "n_markers": 60, "n_chromosomes": 2, "error_rate": 0.02}
         crosses[design] = qtl.simulate(design, with_x=with_x, **options).cross
         export(crosses[design], Path(folder, design))
@@ -151,8 +205,12 @@ def every_design(folder):
     gaps = []
     for design, cross in crosses.items():
         probs = qtl.founder_probs(cross, error_rate=0.01, map_function="kosambi", step_cm=2)
-        ours = np.concatenate([probs[chrom].ravel("F") for chrom in probs.chromosomes])
+        parts = [probs[chrom] for chrom in probs.chromosomes]
+        if get_design(design).has_tester:  # the peer gives both sexes the same eight states
+            parts[-1] = probs.founder_shares("X")
+        ours = np.concatenate([part.ravel("F") for part in parts])
         gaps.append(gap(ours, Path(folder, design, "probs")))
+    print(dict(zip(crosses, gaps, strict=True)))
     what = f"Probabilities in {len(gaps)} designs: largest difference from {PEER}"
     return [figure(what, f"{max(gaps):.0e}", "1e-8")]
 
@@ -165,11 +223,11 @@ def main():
             work = f"8-way RIL by {mating}, 1,000 x 10,000"
             rows += probabilities(design, 1000, 10_000, work, 50, folder)
         rows += probabilities("do", 500, 5000, "Diversity Outbred, 500 x 5,000", 100, folder)
-        rows += scans(folder)
+        rows += scans(folder) + other_models(folder) + many_traits(folder)
     notes = f"""Simulated crosses of 20 equal chromosomes; scans are of 8-way RILs. The peer takes
     chromosomes one by one, so its times are scaled from the first one for the HMM, and from the
     first {PEER_CHROMOSOMES} for kinship and scans. Its permutations are scaled from the cost of
-    {PEER_PERMUTATIONS} further ones."""
+    {PEER_PERMUTATIONS} further ones, and its scan of many traits from 20."""
     publish("speed", "qtl", rows, notes)
 
 

@@ -37,7 +37,11 @@ def test_a_scan_from_a_control_file_or_plain_tables(cli, folder, tmp_path):
 
 def test_no_peak_leaves_the_header(cli, folder):
     run = cli("qtl", "scan", folder / "cross.json", "--threshold", 9999, "--kinship", "none")
-    assert run.status == 0 and run.out.count("\n") == 1 and run.out.endswith("threshold\tpvalue\n")
+    assert (
+        run.status == 0
+        and run.out.count("\n") == 1
+        and run.out.endswith("pvalue\tlower_cm\tupper_cm\n")
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,12 @@ from genestats import qtl
 from genestats.core import InputError, SizeLimitError
 from genestats.qtl.hmm.model import best_paths, make_models, posteriors
 from genestats.qtl.hmm.model import loglik as fast_loglik
+from genestats.qtl.hmm.designs import get_design
 from tests.qtl import twins
 
-WITH_X = ["bc", "f2", "risib", "risib4", "risib8", "do", "general"]
-WITHOUT_X = ["dh", "riself", "riself4", "riself8", "magic19", "genril5"]
+WITH_X = ["bc", "f2", "risib", "risib4", "risib8", "do", "general", "ail", "ail3"]
+WITH_X += ["genril5", "genail3", "hs", "dof1", "hsf1"]
+WITHOUT_X = ["dh", "riself", "riself4", "riself8", "magic19", "haploid", "dh6", "riself16"]
 
 
 def small(design, **options):
@@ -27,7 +29,7 @@ def small(design, **options):
 @pytest.mark.parametrize("design", WITH_X + WITHOUT_X)
 def test_kernels_match_the_dense_model_in_each_sex_and_chromosome_type(design):
     cross = small(design, length_cm=30).cross
-    assert cross.is_male.nunique() == 1 + (design in ("bc", "f2", "do"))
+    assert cross.is_male.nunique() == 1 + (not get_design(design).inbred)
     for model in make_models(cross, 0.03, "haldane", 7)[0].values():
         posterior, loglik = posteriors([model])[0], fast_loglik([model])
         for who, path in enumerate(best_paths(model)):

@@ -87,7 +87,7 @@ def test_json_zip_split_transposed_and_spreadsheet_files_are_the_same_cross(tmp_
         ({"gmap": ("\nb,chr2,30.5\na,chr2,1.5", "")}, "2 of 3 genotyped markers are missing"),
         ({"gmap": ("30.5", "30500000")}, "look like base pairs"),
         ({"gmap": ("30.5", "far")}, "gmap has the position 'far'"),
-        ({"cross": ("type: f2", "type: ail3")}, "design 'ail3' is not supported"),
+        ({"cross": ("type: f2", "type: f3")}, "design 'f3' is not supported"),
         ({"cross": ("type: f2", "type: bc")}, "dominant calls"),
         ({"cross": ("gmap: gmap.csv", "")}, "no genetic map"),
         ({"cross": ("geno.csv", "lost.csv")}, "lost.csv does not exist"),

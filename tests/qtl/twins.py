@@ -12,10 +12,11 @@ def transition(chain, interval, who):
         unit = np.eye(len(chain.states))
         matrix = (1 - jump) * unit + jump * chain.start[:, who]
         if chain.swap is not None:
-            matrix += chain.swap[interval] * (unit[chain.partner[:, who]] - unit)
+            for chance, partner in zip(chain.swap[interval], chain.partner, strict=True):
+                matrix += chance * (unit[partner[:, who]] - unit)
         return matrix
     k = chain.states.max() + 1
-    single = (1 - jump) * np.eye(k) + jump / k
+    single = (1 - jump) * np.eye(k) + jump * np.sqrt(chain.start[np.equal(*chain.states.T), who])
     ordered = list(product(range(k), repeat=2))
     merge = np.array([[sorted(pair) == list(s) for s in chain.states.tolist()] for pair in ordered])
     return np.kron(single, single)[chain.states @ [k, 1]] @ merge

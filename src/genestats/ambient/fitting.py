@@ -122,7 +122,8 @@ def fit(
         silent = find_non_expressing(cells, profile, markers, clusters=labels)
         share = contamination_from_markers(cells, profile, markers, by=by, use=silent)
     elif method != "mixture":
-        for options in ({}, _WEAK_MARKERS) if method == "auto" else ({},):
+        attempts: list[dict[str, Any]] = [{}, _WEAK_MARKERS] if method == "auto" else [{}]
+        for options in attempts:
             try:
                 share = contamination_from_clusters(cells, profile, labels, **options)
                 break

@@ -104,7 +104,8 @@ def scan_cells(
     """
     cells = _labelled(cells, donor, cell_type)
     types = cells.cells["cell_type"].astype(str)
-    fit, background = None, {}
+    fit = None
+    background: dict[str, Any] = {}
     if model_ambient:
         clusters = types if types.nunique() > 1 else None
         by = "donor" if markers is not None else "library"

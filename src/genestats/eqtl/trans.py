@@ -189,7 +189,7 @@ def _scan_part(part: Any, plan: _Plan) -> pd.DataFrame:
         here = here[~(is_cis & (chroms[here] == gene.chrom))]
         if (
             len(here)
-            and (pairs := _pairs(plan.model(at), block.take(here), plan.height)) is not None
+            and (pairs := _pairs(plan.model(int(at)), block.take(here), plan.height)) is not None
         ):
             frames.append(pairs.assign(gene=gene.number))
     return pd.concat(frames, ignore_index=True)

@@ -132,7 +132,11 @@ def joint_signals(
     chosen.sort()
     variants = locus.variants.iloc[chosen]
     beta, se = (pd.Series(values, variants.index) for values in _joint(locus, chosen))
-    about = {"method": "stepwise joint fit", "scale": stats.scale, "units": "per allele"}
+    about: dict[str, Any] = {
+        "method": "stepwise joint fit",
+        "scale": stats.scale,
+        "units": "per allele",
+    }
     return JointFit(estimate=beta, se=se, variants=variants, findings=_findings(locus), **about)
 
 

@@ -98,7 +98,7 @@ def plot_regions(
     if axs is None:
         from matplotlib import pyplot
 
-        size = {"figsize": (6.4, 2.4 * len(tables)), "layout": "constrained"}
+        size: dict[str, Any] = {"figsize": (6.4, 2.4 * len(tables)), "layout": "constrained"}
         axs = pyplot.subplots(len(tables), sharex=True, squeeze=False, **size)[1][:, 0]
     for (name, stats), ax in zip(tables.items(), axs, strict=True):
         plot_region(stats, ld, ax, trait=name, lead=lead).label_outer()

@@ -176,7 +176,7 @@ def _has_direction(data: MRData, base: MRFit) -> bool:
         return -(residual**2 / variance + np.log(variance)) / 2
 
     def cost(point: Array, mixed: bool) -> float:
-        theta, spread, mean, odds = *point, *[0.0] * (4 - len(point))
+        theta, spread, mean, odds = np.pad(point, (0, 4 - len(point)))
         invalid = log_density(y - theta * x - mean * unit, noise + (spread * unit) ** 2)
         valid = log_density(y - theta * x, noise) + odds
         return -np.sum(np.logaddexp(valid, invalid) - np.logaddexp(odds, 0) if mixed else invalid)

@@ -6,18 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genestats.core.checks import Array
+from genestats.core.checks import Array, check_choice
+from genestats.core.errors import InputError
 from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
 
 _GAP = 0.012  # between chromosomes, as a share of the genome
 
 
 def curves(
-    positions: pd.DataFrame, values: pd.DataFrame, ax: Axes | None, label: str = "LOD"
+    positions: pd.DataFrame,
+    values: pd.DataFrame,
+    ax: Axes | None,
+    label: str = "LOD",
+    unit: str = "cM",
 ) -> Axes:
     """Draw a line for each column along the genome."""
     ax = axes(ax)
-    x = _genome_axis(positions, ax)
+    x = _genome_axis(positions, ax, unit)
     for number, (name, column) in enumerate(values.items()):
         colour = _colours(values.shape[1])[number]
         for count, rows in enumerate(positions.groupby("chrom", sort=False).indices.values()):
@@ -49,6 +54,43 @@ def flagged(
 def level(ax: Axes, threshold: float) -> None:
     """Draw a threshold."""
     ax.axhline(threshold, color=GREY, linestyle="--", linewidth=0.9)
+
+
+def thresholds(
+    ax: Axes,
+    positions: pd.DataFrame,
+    unit: str,
+    overall: float,
+    on_x: float | None,
+    x_chrom: str | None,
+) -> None:
+    """Draw one threshold, or the autosomes' and the X's."""
+    if on_x is None:
+        return level(ax, overall)
+    x, is_x = _genome_axis(positions, None, unit), (positions["chrom"] == x_chrom).to_numpy()
+    for height, part in ((overall, x[~is_x]), (on_x, x[is_x])):
+        if len(part):
+            ax.hlines(height, part.min(), part.max(), GREY, "--", linewidth=0.9)
+
+
+def variants(positions: pd.DataFrame, lod: pd.Series, drop: float, ax: Axes | None) -> Axes:
+    """Draw a point for each variant, and mark those within `drop` of the highest."""
+    ax, near = axes(ax), lod >= lod.max() - drop
+    x = _genome_axis(positions, ax, "Mb")
+    ax.scatter(x, lod, s=6, c=np.where(near, ORANGE, BLUE), rasterized=True)
+    ax.set_ylabel(literal(f"LOD of {lod.name}"))
+    return ax
+
+
+def labelled_points(x: pd.Series, y: pd.Series, marked: Array, ax: Axes | None) -> Axes:
+    """Draw one named Series against another, and label the first few marked points."""
+    ax = axes(ax)
+    ax.scatter(x, y, s=12, c=np.where(marked, ORANGE, BLUE), rasterized=True)
+    for row in np.flatnonzero(marked)[:8]:
+        place = x.iloc[row], y.iloc[row]
+        ax.annotate(literal(x.index[row]), place, (4, 3), textcoords="offset points", fontsize=8)
+    ax.set(xlabel=literal(x.name), ylabel=literal(y.name))
+    return ax
 
 
 def interval(ax: Axes, centre: float, ends: tuple[float, float], label: str) -> None:
@@ -116,29 +158,42 @@ def _phased(haplotypes: Array) -> Array:
     return phased
 
 
-def _genome_axis(positions: pd.DataFrame, ax: Axes) -> Array:
-    """Lay the chromosomes end to end, label the axis, and return each position's place."""
-    x = positions["position_cm"].to_numpy(copy=True)
+def position_column(positions: pd.DataFrame, unit: str) -> str:
+    """Return the column of positions in "cM" or "Mb"."""
+    name = f"position_{check_choice(unit, ('cM', 'Mb'), 'unit').lower()}"
+    if name not in positions or positions[name].isna().any():
+        raise InputError(
+            "Positions in Mb need a physical map of every chromosome: add 'pmap' to the control "
+            "file, or a column position_bp to the map."
+        )
+    return name
+
+
+def _genome_axis(positions: pd.DataFrame, ax: Axes | None, unit: str = "cM") -> Array:
+    """Lay the chromosomes end to end, label any axis, and return each position's place."""
+    x = positions[position_column(positions, unit)].to_numpy(copy=True)
     groups = positions.groupby("chrom", sort=False).indices
     if len(groups) == 1:
-        ax.set_xlabel(_along(next(iter(groups))))
+        if ax is not None:
+            ax.set_xlabel(_along(next(iter(groups)), unit))
         return x
     gap = _GAP * sum(np.ptp(x[rows]) for rows in groups.values()) or 1.0
     start, centres = 0.0, []
     for number, rows in enumerate(groups.values()):
         x[rows] += start - x[rows].min()
         end = x[rows].max()
-        if number % 2:
+        if number % 2 and ax is not None:
             ax.axvspan(start - gap / 2, end + gap / 2, color="#F2F2F2", linewidth=0, zorder=0)
         centres.append((start + end) / 2)
         start = end + gap
-    ax.set_xticks(centres, [literal(name) for name in groups])
-    ax.set(xlabel="chromosome", xlim=(-gap, start))
+    if ax is not None:
+        ax.set_xticks(centres, [literal(name) for name in groups])
+        ax.set(xlabel="chromosome", xlim=(-gap, start))
     return x
 
 
-def _along(chrom: str) -> str:
-    return f"position on chromosome {literal(chrom)} (cM)"
+def _along(chrom: str, unit: str = "cM") -> str:
+    return f"position on chromosome {literal(chrom)} ({unit})"
 
 
 def _colours(n: int) -> list[Any]:

@@ -39,7 +39,7 @@ class SimulatedCross(Result):
 
     def genetic_value(self, marker: str, effects: Any) -> pd.Series:
         """Average `effects`, one per founder, over each individual's copies of a locus."""
-        founders, markers = self.cross.founders.index, self.cross.markers
+        founders, markers = self.truth.founders, self.cross.markers
         effects = as_floats(effects, "effects", ndim=1)
         if len(effects) != len(founders):
             raise InputError(f"effects needs {len(founders)} values, not {len(effects)}.")
@@ -117,7 +117,7 @@ def simulate(
         codes=pd.DataFrame(np.vstack(codes).T, ids, markers.index),
         states={chrom: model.state_names(labels) for chrom, model in models.items()},
         positions=positions,
-        founders=founders,
+        founders=founders[: k - plan.has_tester],
         _pairs={chrom: model.states for chrom, model in models.items()},
     )
     genotypes = pd.DataFrame(calls.T, ids, markers.index, copy=False)
@@ -137,6 +137,8 @@ def _even_map(names: list[str], n_markers: int, length_cm: float) -> pd.DataFram
 def _cross_info(kind: str | None, n: int, k: int, rng: np.random.Generator) -> Array:
     if kind == "direction":
         return rng.integers(2, size=(n, 1))
+    if kind == "ail":
+        return np.c_[rng.integers(8, 13, n), rng.integers(3, size=n)]
     if kind == "funnel":
         return rng.random((n, k)).argsort(axis=1) + 1
     frequencies = np.ones((n, k * (kind == "frequencies")), np.int64)
@@ -148,8 +150,8 @@ def _draw_states(model: Model, rng: np.random.Generator) -> Array:
     codes, offset = np.zeros((model.shape[0], model.shape[2]), np.int16), 0
     for chain in model.chains:
         if chain.paired:
-            uniform = np.ones((model.founders.shape[1], model.shape[2]))
-            low, high = np.sort([_walk(chain, uniform, rng) for _ in range(2)], axis=0)
+            shares = np.sqrt(chain.start[chain.states[:, 0] == chain.states[:, 1]])
+            low, high = np.sort([_walk(chain, shares, rng) for _ in range(2)], axis=0)
             drawn = high * (high + 1) // 2 + low
         else:
             drawn = _walk(chain, chain.start, rng)
@@ -169,8 +171,9 @@ def _walk(chain: Chain, start: Array, rng: np.random.Generator) -> Array:
         who = np.flatnonzero(chance < jump)
         path[at, who] = (rng.random(len(who)) * bounds[-1, who] > bounds[:, who]).sum(axis=0)
         if at and chain.swap is not None and chain.partner is not None:
-            who = np.flatnonzero(chance > 1 - chain.swap[at - 1])
-            path[at, who] = chain.partner[path[at - 1, who], who]
+            kind = np.searchsorted(chain.swap[at - 1].cumsum(), 1 - chance)
+            who = np.flatnonzero(kind < len(chain.partner))
+            path[at, who] = chain.partner[kind[who], path[at - 1, who], who]
     return path
 
 
@@ -178,13 +181,13 @@ def _draw_calls(
     model: Model, states: Array, error_rate: float, missing_rate: float, rng: np.random.Generator
 ) -> Array:
     """A wrong call is the individual's other possible genotype, or either of an outbred's two."""
-    true = np.take_along_axis((model.founders @ model.dosage).astype(np.int8), states, axis=1)
+    true = np.take_along_axis(model.genotypes(model.founders).astype(np.int8), states, axis=1)
     chance = rng.random(true.shape)
     marker, who = np.nonzero(chance < error_rate * (1 - missing_rate))
     right, state = true[marker, who], states[marker, who]
     if get_design(model.design).inbred:
         wrong = 2 - right
-    elif model.chains[0].paired:
+    elif model.chains[0].paired or get_design(model.design).has_tester:
         shifted = (right + rng.integers(1, 3, len(right))) % 3
         wrong = np.where(model.states[state, 1] < 0, 2 - right, shifted)
     else:

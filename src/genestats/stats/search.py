@@ -8,7 +8,7 @@ from genestats.core.checks import Array
 
 PRECISION = 1e-7
 # Densest at the ends, where a curve is steep. A point just inside each shows whether it is best.
-_GRID = np.sort(np.r_[np.sin(np.linspace(0, np.pi / 2, 21)) ** 2, PRECISION, 1 - PRECISION])
+GRID = np.sort(np.r_[np.sin(np.linspace(0, np.pi / 2, 21)) ** 2, PRECISION, 1 - PRECISION])
 _ZOOM = np.linspace(0, 1, 21)[:, None]
 
 
@@ -51,7 +51,7 @@ def grid_minimum(cost: Callable[[Array], Array], upper: float, *, pole: bool) ->
     `cost` maps points by curves to their heights. With `pole`, a fall that goes on to `upper` is
     taken for a singularity, not a minimum.
     """
-    points = _GRID[:, None] * upper
+    points = GRID[:, None] * upper
     heights = cost(points)
     if pole:
         falling = np.diff(heights, axis=0) < 0

@@ -47,6 +47,13 @@ def scan(
     ] = None,
     kinship: Annotated[str, typer.Option(help="loco, overall or none.")] = "loco",
     model: Annotated[str, typer.Option(help="auto, additive or genotype.")] = "auto",
+    family: Annotated[str, typer.Option(help="gaussian, or binomial for 0/1.")] = "gaussian",
+    interactive: Annotated[
+        list[str] | None, typer.Option(help="A covariate that interacts with the QTL. Repeatable.")
+    ] = None,
+    weights: Annotated[str | None, typer.Option(help="A column of weights.")] = None,
+    transform: Annotated[str | None, typer.Option(help="rank_normal, for skewed traits.")] = None,
+    separate_x: Annotated[bool, typer.Option(help="Give the X its own threshold.")] = True,
     error_rate: Annotated[float, typer.Option(help="The chance of a wrong call.")] = 0.002,
     map_function: Annotated[
         str, typer.Option(help="haldane, kosambi, carter-falconer or morgan.")
@@ -61,7 +68,7 @@ def scan(
     peak_drop: Annotated[
         float | None, typer.Option(help="The valley, in LOD, that separates two peaks.")
     ] = None,
-    low_memory: Annotated[bool, typer.Option(help="Hold one chromosome at a time.")] = False,
+    low_memory: Annotated[bool, typer.Option(help="Hold a chromosome, and only peaks.")] = False,
     map_unit: Annotated[str | None, typer.Option(help="cM or M. Default: cM, checked.")] = None,
     markers: Annotated[Path | None, typer.Option("--map", help="The genetic map.")] = None,
     design: Annotated[str | None, typer.Option(help=f"{_TABLES}such as f2 or risib8.")] = None,
@@ -71,16 +78,19 @@ def scan(
     cross_info: Annotated[str | None, typer.Option(help=f"{_TABLES}a column or a file.")] = None,
     switch_rate: Annotated[float | None, typer.Option(help=f"{_TABLES}for 'general'.")] = None,
     code: Annotated[
-        list[str] | None, typer.Option(metavar="CALL=AA", help=f"{_TABLES}a code. Repeatable.")
+        list[str] | None, typer.Option(metavar="CALL=AA", help="What a call means. Repeatable.")
     ] = None,
     column: Columns = None,
     lod: Annotated[Path | None, typer.Option(help="Table to write every LOD to.")] = None,
+    effects: Annotated[Path | None, typer.Option(help="Table to write peaks' effects to.")] = None,
     output: Output = None,
     plot: Plot = None,
+    effects_plot: Annotated[Path | None, typer.Option(help="Picture of the top peak's.")] = None,
+    unit: Annotated[str, typer.Option(help="Of the pictures: cM or Mb.")] = "cM",
     seed: Seed = 0,
     scheduler: Scheduler = None,
 ) -> None:
-    """Scan the genome for QTL, and list the peaks."""
+    """Scan the genome for QTL, and list the peaks with their thresholds and effects."""
     check_choice(kinship, ("loco", "overall", "none"), "--kinship")
     if threshold is not None and (strata or n_permutations != 1000):
         raise InputError("--threshold takes the place of --n-permutations and --strata: give one.")
@@ -89,8 +99,12 @@ def scan(
     tables |= {"codes": parse_pairs(code, "--code") or None, "columns": parse_pairs(column) or None}
     cross = _read(source, markers, tables, map_unit)
     others = [*(covariate or []), *(factor or [])]
-    traits, covariates, groups = _columns(cross, trait, others, strata, [sex, cross_info])
-    covariates = covariates.astype(dict.fromkeys(factor or [], "category")) if others else None
+    others += [name for name in interactive or [] if name not in others]
+    traits, table = _columns(
+        cross, trait, [*others, *filter(None, [strata, weights])], [sex, cross_info]
+    )
+    table = table.astype(dict.fromkeys(factor or [], "category"))
+    covariates = table[others] if others else None
 
     flipped = gs.qtl.find_flipped_markers(
         cross, error_rate=max(error_rate, 0.01), map_function=map_function
@@ -104,57 +118,84 @@ def scan(
     probs = gs.qtl.founder_probs(
         cross, error_rate=error_rate, map_function=map_function, step_cm=step_cm, lazy=low_memory
     )
+    if family == "binomial" and kinship != "none":
+        kinship = "none"
+        typer.echo("note: The binary model has no kinship, so relatedness is ignored.", err=True)
     related = None if kinship == "none" else gs.qtl.kinship(probs, loco=kinship == "loco")
-    options = {"kinship": related, "model": model}
-    chance, limit = None, threshold
+    options = {"covariates": covariates, "kinship": related, "model": model, "family": family}
+    options |= {"weights": table[weights] if weights else None, "transform": transform}
+    options |= {"interactive": table[interactive]} if interactive else {}
+    chance, limits, result = None, threshold, None
     with connect(scheduler) as executor:
-        options["executor"] = executor
+        running = options | {"executor": executor}
         if threshold is None:
-            chance = gs.qtl.permute(
-                probs,
-                traits,
-                covariates=covariates,
-                strata=groups,
-                n_permutations=n_permutations,
-                rng=seed,
-                **options,
-            )
-            limit = chance.threshold(_ALPHA)
-        if covariates is None:
-            result = noticed = gs.qtl.scan(probs, traits, **options)
+            shuffling = {"n_permutations": n_permutations, "rng": seed, "separate_x": separate_x}
+            chance = gs.qtl.permute(probs, traits, strata=table.get(strata), **shuffling, **running)
+            limits = chance.thresholds(_ALPHA)
+        finding = {"threshold": limits, "peak_drop": peak_drop}
+        if low_memory and lod is None and plot is None:
+            noticed = gs.qtl.scan_peaks(probs, traits, **finding, **running)
+        elif covariates is None or interactive:
+            result = noticed = gs.qtl.scan(probs, traits, **running)
         else:
-            noticed = gs.qtl.find_confounded_peaks(
-                probs, traits, covariates, threshold=limit, **options
-            )
+            noticed = gs.qtl.find_confounded_peaks(probs, traits, threshold=limits, **running)
             result = noticed.adjusted
-    limits = pd.Series(limit, result.lod.columns)
-    peaks = gs.qtl.find_peaks(result, threshold=limits, peak_drop=peak_drop)
-    peaks["threshold"] = limits[peaks["trait"]].to_numpy()
-    peaks["pvalue"] = [chance and chance.pvalue(p.lod, p.trait) for p in peaks.itertuples()]
-    if lod is not None:
-        write_table(result.to_frame(), lod)
-    save_plot(lambda ax: result.plot(ax, threshold=limits.max()), plot)
+    peaks = noticed.peaks if result is None else gs.qtl.find_peaks(result, **finding)
+    limits = pd.DataFrame(limits, traits.columns, ["autosomes", "X"])
+    peaks = _with_significance(peaks, limits, chance, probs.x_chrom)
+    if effects is not None:
+        write_table(_effects(probs, traits, peaks, options), effects)
+    if effects_plot is not None and peaks.empty:
+        typer.echo("note: There is no peak, so no picture of its effects.", err=True)
+    elif effects_plot is not None:
+        top = peaks.loc[peaks["lod"].idxmax()]
+        curves = gs.qtl.effect_curves(probs, traits[top["trait"]], top["chrom"], **options)
+        save_plot(lambda ax: curves.plot(ax, unit=unit), effects_plot)
+    if result is not None:
+        if lod is not None:
+            write_table(result.to_frame(), lod)
+        lines = dict(zip(("threshold", "x_threshold"), limits.max(), strict=True))
+        save_plot(lambda ax: result.plot(ax, unit=unit, **lines), plot)
     emit(peaks, output, noticed.findings)
+
+
+def _with_significance(peaks: Any, limits: pd.DataFrame, chance: Any, x_chrom: str | None) -> Any:
+    """Add each peak's threshold and genome-wide p-value, after R/qtl2's intervals."""
+    rows = list(zip(peaks["trait"], peaks["lod"], peaks["chrom"] == x_chrom, strict=True))
+    at = peaks.columns.get_loc("lower_cm")
+    peaks.insert(at, "pvalue", [chance and chance.pvalue(lod, t, on_x=x) for t, lod, x in rows])
+    peaks.insert(at, "threshold", [limits.at[t, "X" if x else "autosomes"] for t, _, x in rows])
+    return peaks
+
+
+def _effects(probs: Any, traits: pd.DataFrame, peaks: Any, options: dict[str, Any]) -> Any:
+    """Return a row for each peak and state."""
+    parts = [pd.DataFrame(columns=["trait", "marker_id", "state", "estimate", "se"])] * peaks.empty
+    for trait, marker in zip(peaks["trait"], peaks["marker_id"], strict=True):
+        fit = gs.qtl.founder_effects(probs, traits[trait], marker, **options)
+        labels = {"trait": trait, "marker_id": marker, "state": fit.estimate.index}
+        parts.append(pd.DataFrame(labels).join(fit.to_frame().reset_index(drop=True)))
+    return pd.concat(parts, ignore_index=True)
 
 
 def _read(source: Path, markers: Path | None, tables: dict[str, Any], map_unit: str | None) -> Any:
     if markers is None:
-        if any(value is not None for value in tables.values()):
+        if any(value is not None for name, value in tables.items() if name != "codes"):
             raise InputError("A control file names its own tables. For plain tables, give --map.")
-        return gs.qtl.read_cross(source, map_unit=map_unit)
+        return gs.qtl.read_cross(source, map_unit=map_unit, codes=tables["codes"])
     if tables["design"] is None or tables["phenotypes"] is None:
         raise InputError("With --map, give --design and --phenotypes too.")
     return gs.qtl.make_cross(source, markers, map_unit=map_unit, **tables)
 
 
 def _columns(
-    cross: Any, traits: list[str] | None, others: list[str], strata: str | None, used: list[Any]
-) -> tuple[Any, Any, Any]:
-    """Return traits, covariates and strata, from either of the cross's two tables."""
+    cross: Any, traits: list[str] | None, others: list[str], used: list[Any]
+) -> tuple[Any, Any]:
+    """Return the traits and the other columns, from either of the cross's two tables."""
     extra = cross.covariates.drop(columns=cross.phenotypes.columns, errors="ignore")
     table = cross.phenotypes.join(extra)
-    traits = traits or [name for name in cross.phenotypes if name not in [*others, strata, *used]]
+    traits = traits or [name for name in cross.phenotypes if name not in [*others, *used]]
     if not traits:
         raise InputError("The cross has no phenotypes to scan: add them to the control file.")
-    check_columns(table, [*traits, *others, *filter(None, [strata])], "The cross")
-    return table[traits], table[others], table[strata] if strata else None
+    check_columns(table, [*traits, *others], "The cross")
+    return table[traits], table[list(dict.fromkeys(others))]

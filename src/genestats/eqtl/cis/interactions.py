@@ -48,7 +48,8 @@ class InteractionScan(Result):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw every test by position."""
-        return manhattan(*(self.tests[n] for n in ("chrom", "position_bp", "nominal_pvalue")), ax)
+        tests = self.tests
+        return manhattan(tests["chrom"], tests["position_bp"], tests["nominal_pvalue"], ax)
 
 
 @dataclass(frozen=True)
@@ -118,8 +119,9 @@ def scan_interactions(
     )
     modifiers, findings = _modifiers(study, modifier)
     design = column_basis(np.column_stack([study.cohort.design, modifiers]))
+    fields: dict[str, Any] = vars(study.cohort) | {"design": design}
     plan = _Plan(
-        cohort=Cohort(**vars(study.cohort) | {"design": design}),
+        cohort=Cohort(**fields),
         modifiers=modifiers.to_numpy(),
         window_bp=check_integer(window_bp, "window_bp"),
         max_pvalue=float(as_fractions(max_pvalue, "max_pvalue")),
@@ -138,9 +140,9 @@ def scan_interactions(
     table = about[["status", "n", "n_variants"]].join(best).join(about["pvalue"].astype(float))
     table["qvalue"] = qvalues(table["pvalue"], method="storey")
     tally = sum(map(Counter, about["tally"]), Counter[str]())
-    findings = study.findings + findings + scan_findings(study, table["status"], tally)
+    noticed = study.findings + findings + scan_findings(study, table["status"], tally)
     tests = rows.dropna(subset="variant_id").reset_index(drop=True)
-    return InteractionScan(genes=table, tests=tests, findings=findings)
+    return InteractionScan(genes=table, tests=tests, findings=noticed)
 
 
 def _modifiers(study: Study, modifier: pd.Series | None) -> tuple[pd.DataFrame, list[Any]]:

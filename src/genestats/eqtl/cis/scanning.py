@@ -225,7 +225,8 @@ def _gather(
     frames: Iterable[pd.DataFrame], study: Study, write: Callable[[SummaryStats], None] | None
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return the genes' summaries and the tests to hold, both in the genes' own order."""
-    summaries, held, n_held, names = {}, [], 0, study.table.columns
+    summaries: dict[int, Any] = {}
+    held, n_held, names = [], 0, study.table.columns
     for frame in frames:
         first = frame[frame["summary"].notna()]
         summaries |= dict(zip(first["gene"], map(json.loads, first["summary"]), strict=True))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -130,11 +130,11 @@ def read_ld(
         return ld
     if isinstance(source, pd.DataFrame):
         name, (r, own) = "The LD", _from_frame(read_table(source.rename_axis("_label")))
-    elif existing_file(source).suffix.lower() == ".npz":
-        name, (r, own, stored_build, size) = Path(source).name, _from_archive(Path(source))
+    elif (path := existing_file(cast(PathLike, source))).suffix.lower() == ".npz":
+        name, (r, own, stored_build, size) = path.name, _from_archive(path)
         build, n_samples = build or stored_build, n_samples or size
     else:
-        name, (r, own) = Path(source).name, _from_text(Path(source))
+        name, (r, own) = path.name, _from_text(path)
     if variants is None:
         table = _described(own, columns, name)
     else:

@@ -46,13 +46,15 @@ class RegionReader:
 
     def read(self, regions: Sequence[Region]) -> list[Region | str]:
         """Return each region with `SummaryStats` by name and an `LDMatrix`; or why that failed."""
-        known, read = _read_together(regions), []
+        known = _read_together(regions)
+        read: list[Region | str] = []
         for region in regions:
             try:
                 given: Any = region.exposures
                 if isinstance(given, Mapping):
                     given = {name: known.get(id(each), each) for name, each in given.items()}
-                exposures, ld = as_exposures(known.get(id(given), given)), region.ld
+                exposures = as_exposures(known.get(id(given), given))
+                ld: Any = region.ld
                 if ld is not None and is_panel(ld):
                     key = id(ld) if hasattr(ld, "samples") else str(ld)
                     ld = self._panels[key] = self._panels.get(key) or as_genotype_file(ld)

@@ -43,7 +43,10 @@ def smooth(
             prior[s, i] = start[s, low + i]
             inverse[s, i] = 1 / prior[s, i] if prior[s, i] > 0 else 0.0
     state, before = np.empty((n_states, width)), np.empty((n_states, width))
-    margin = np.empty((n_paired, width))
+    margin, shares = np.empty((n_paired, width)), np.empty((n_paired, width))
+    for founder in range(n_paired):
+        for i in range(width):
+            shares[founder, i] = np.sqrt(prior[founder * (founder + 3) // 2, i])
     total, scale, chance = np.empty(width), np.empty(width), np.empty(width)
     seen, product = np.empty(width), np.ones(width)
     for backward in range(2 if len(out) else 1):
@@ -61,10 +64,9 @@ def smooth(
                     for i in range(width):
                         chance[i] = jump[interval, group[low + i]]
                 if n_paired:
-                    _step_pairs(state, scale, chance, states, margin, before)
+                    _step_pairs(state, scale, chance, states, shares, margin, before)
                 else:
-                    moved = swap[interval] if len(swap) else 0.0
-                    _step(state, scale, chance, prior, moved, partner, low, before)
+                    _step(state, scale, chance, prior, swap[interval], partner, low, before)
             if backward:
                 _combine(before, inverse, out[at], offset, low, total)
             marker = marker_at[at]
@@ -98,26 +100,29 @@ def _step(
     scale: Array,
     jump: Array,
     prior: Array,
-    swap: float,
+    swap: Array,
     partner: Array,
     low: int,
     out: Array,
 ) -> None:
     n_states, width = state.shape
+    unswapped = 1.0
+    for kind in range(len(swap)):
+        unswapped -= swap[kind]
     for s in range(n_states):
         for i in range(width):
-            out[s, i] = (1 - swap - jump[i]) * scale[i] * state[s, i] + jump[i] * prior[s, i]
-        if swap > 0:
-            other = partner[s, low : low + width]
+            out[s, i] = (unswapped - jump[i]) * scale[i] * state[s, i] + jump[i] * prior[s, i]
+        for kind in range(len(swap)):
+            other, chance = partner[kind, s, low : low + width], swap[kind]
             for i in range(width):
-                out[s, i] += swap * scale[i] * state[other[i], i]
+                out[s, i] += chance * scale[i] * state[other[i], i]
 
 
 @jit(reorder=True)
 def _step_pairs(
-    state: Array, scale: Array, jump: Array, states: Array, margin: Array, out: Array
+    state: Array, scale: Array, jump: Array, states: Array, shares: Array, margin: Array, out: Array
 ) -> None:
-    """Move two independent haplotypes: both stay, or one or both jump to a uniform founder."""
+    """Move two independent haplotypes: both stay, or one or both draw a founder by `shares`."""
     k, width = margin.shape
     margin.fill(0.0)
     for s in range(len(states)):
@@ -125,18 +130,19 @@ def _step_pairs(
             copies = margin[states[s, side]]
             for i in range(width):
                 copies[i] += state[s, i]
-    share = 1 / k
     for founder in range(k):
         for i in range(width):
             kept = (1 - jump[i]) * scale[i] * margin[founder, i]
-            both = share * jump[i] if scale[i] > 0 else 0.0  # 0 for one outside this chain
-            margin[founder, i] = 0.5 * share * jump[i] * (kept + both)
+            margin[founder, i] = 0.5 * jump[i] * (kept + shares[founder, i] * jump[i])
     for s in range(len(states)):
         first, second = margin[states[s, 0]], margin[states[s, 1]]
+        of_first, of_second = shares[states[s, 0]], shares[states[s, 1]]
         orders = 1.0 if states[s, 0] == states[s, 1] else 2.0
         for i in range(width):
             stay = (1 - jump[i]) * (1 - jump[i]) * scale[i]
-            out[s, i] = stay * state[s, i] + orders * (first[i] + second[i])
+            out[s, i] = stay * state[s, i] + orders * (
+                first[i] * of_second[i] + second[i] * of_first[i]
+            )
 
 
 @jit(reorder=True)
@@ -196,18 +202,22 @@ def best_paths(
 ) -> None:
     """Write each individual's most probable sequence of states to `out`, individuals by positions.
 
-    A state's best predecessor is itself, its partner or the best state of all; for a pair, also
+    A state's best predecessor is itself, a partner or the best state of all; for a pair, also
     either founder's homozygote or best carrier. So a step tries six states, not every one.
     """
     n_states, n_positions = len(states), len(marker_at)
     source = np.empty((n_positions, n_states), np.int16)
-    score, new = np.empty(n_states), np.empty(n_states)
+    score, new, shares = np.empty(n_states), np.empty(n_states), np.empty(n_paired)
     carrier, rivals = np.empty(n_paired, np.int64), np.empty(6, np.int64)
     for i in range(low, high):
         best = 0
+        for founder in range(n_paired):
+            shares[founder] = np.sqrt(start[founder * (founder + 3) // 2, i])
         for at in range(n_positions):
             leave = jump[at - 1, group[i]] if at else 0.0
-            moved = swap[at - 1] if at and len(swap) else 0.0
+            moved = 0.0
+            for kind in range(swap.shape[1] if at else 0):
+                moved += swap[at - 1, kind]
             for s in range(n_states):
                 new[s] = 0.0 if at else start[s, i]
                 a, b = states[s, 0], states[s, 1]
@@ -215,17 +225,18 @@ def best_paths(
                 if n_paired:
                     rivals[2], rivals[3], n_rivals = carrier[a], carrier[b], 6
                     rivals[4], rivals[5] = a * (a + 3) // 2, b * (b + 3) // 2
-                elif moved > 0:
-                    rivals[2], n_rivals = partner[s, i], 3
+                for kind in range(swap.shape[1]):
+                    rivals[2 + kind], n_rivals = partner[kind, s, i], 3 + kind
                 for rival in range(n_rivals if at else 0):
                     t = rivals[rival]
                     if n_paired:
-                        c, d, away, stay = states[t, 0], states[t, 1], leave / n_paired, 1 - leave
-                        move = (away + stay * (c == a)) * (away + stay * (d == b))
-                        move += (a != b) * (away + stay * (c == b)) * (away + stay * (d == a))
+                        c, d, stay = states[t, 0], states[t, 1], 1 - leave
+                        to_a, to_b = leave * shares[a], leave * shares[b]
+                        move = (to_a + stay * (c == a)) * (to_b + stay * (d == b))
+                        move += (a != b) * (to_b + stay * (c == b)) * (to_a + stay * (d == a))
                     else:
                         move = leave * start[s, i] + (1 - leave - moved) * (t == s)
-                        move += moved if rival == 2 else 0.0
+                        move += swap[at - 1, rival - 2] if rival >= 2 else 0.0
                     if score[t] * move > new[s]:
                         new[s], source[at, s] = score[t] * move, t
                 if marker_at[at] >= 0 and calls[marker_at[at], i] >= 0:

@@ -72,13 +72,22 @@ class Model:
     def dosage(self) -> Array:
         """Each founder's share of each state, founders by states."""
         first, second = self.states.T
-        unit = np.eye(self.founders.shape[1])
+        unit = np.eye(self.states.max() + 1)
         return (unit[first] + unit[np.where(second == Y, first, second)]).T / 2
+
+    def genotypes(self, alleles: Array) -> Array:
+        """Return each state's genotype, given the founders' as variants by founders."""
+        own = alleles[:, : len(self.dosage)] @ self.dosage
+        if not get_design(self.design).has_tester:
+            return own
+        return np.where(self.states[:, 1] == Y, own, (own + alleles[:, -1:]) / 2)
 
     def state_names(self, founders: Sequence[str]) -> list[str]:
         """Name a state of inbred lines by its founder, and any other by its two."""
         if get_design(self.design).inbred:
             return list(founders)
+        if get_design(self.design).has_tester:
+            return [founders[a] + "Y" * int(b == Y) for a, b in self.states]
         names, join = [*founders, "Y"], "" if max(map(len, founders)) == 1 else "/"
         return [f"{names[a]}{join}{names[b]}" for a, b in self.states]
 
@@ -95,8 +104,8 @@ class Model:
                 kernel_array(chain.start),
                 kernel_array(chain.jump),
                 kernel_array(group, np.uint32),
-                kernel_array([] if chain.swap is None else chain.swap),
-                kernel_array([[]] if chain.partner is None else chain.partner, np.uint8),
+                kernel_array(chain.jump[:, :0] if chain.swap is None else chain.swap),
+                kernel_array([[[]]] if chain.partner is None else chain.partner, np.uint8),
             )
             packed.append(((calls, marker_at, *terms), offset))
             offset += len(chain.states)
@@ -127,7 +136,7 @@ def make_models(
         raise InputError("The design 'general' has its own switch_rate, and takes no map_function.")
     if step_cm is not None:
         _check_grid(cross, float(as_positive(step_cm, "step_cm", ndim=0)), lazy)
-    positions = _positions(cross.markers, step_cm)
+    positions = _with_megabases(_positions(cross.markers, step_cm), cross.markers)
     calls, founders = cross.genotypes.to_numpy().T, cross.founders.to_numpy().T
     is_male, info = cross.is_male.to_numpy(), cross.cross_info.to_numpy()
     is_marker, place = positions["is_marker"].to_numpy(), positions["position_cm"].to_numpy()
@@ -238,6 +247,18 @@ def _positions(markers: pd.DataFrame, step_cm: float | None) -> pd.DataFrame:
         clash = positions.index[positions.index.duplicated()][0]
         raise InputError(f"The marker '{clash}' has the name of a grid point: rename it.")
     return positions
+
+
+def _with_megabases(positions: pd.DataFrame, markers: pd.DataFrame) -> pd.DataFrame:
+    """Add the physical map, if any. Positions that lack a place on it are interpolated."""
+    if "position_bp" not in markers:
+        return positions
+    megabases = markers["position_bp"].reindex(positions.index).to_numpy(float) / 1e6
+    for rows in chromosome_rows(positions).values():
+        cm, mb = positions["position_cm"].to_numpy()[rows], megabases[rows]
+        if (known := ~np.isnan(mb)).any():
+            mb[~known] = np.interp(cm[~known], cm[known], mb[known])
+    return positions.assign(position_mb=megabases)
 
 
 def _grid_names(chrom: str, grid: Array, step: float) -> list[str]:

@@ -44,7 +44,7 @@ class Probabilities(Result):
     ids, founders
         The individuals and the founders.
     positions
-        A row per marker or grid point: chrom, position_cm and is_marker.
+        A row per marker or grid point: chrom, position_cm, is_marker and any position_mb.
     design, error_rate, map_function
         The model.
     """
@@ -61,6 +61,11 @@ class Probabilities(Result):
     def chromosomes(self) -> list[str]:
         """The chromosomes, in order."""
         return list(self._chromosomes)
+
+    @property
+    def x_chrom(self) -> str | None:
+        """The X chromosome's name, or None."""
+        return next((name for name, c in self._chromosomes.items() if c.model.on_x), None)
 
     @property
     def nbytes(self) -> int:
@@ -179,7 +184,7 @@ def founder_probs(
     stored: list[Any] = [None] * len(models) if lazy else posteriors(list(models.values()))
     return Probabilities(
         ids=cross.ids,
-        founders=cross.founders.index,
+        founders=cross.founders.index[: -1 if get_design(cross.design).has_tester else None],
         positions=positions,
         design=cross.design,
         error_rate=first.error_rate,

@@ -7,21 +7,16 @@ import pandas as pd
 from scipy import special
 
 from genestats.core.arguments import public
-from genestats.core.checks import Array, check_choice, listing
-from genestats.core.errors import InputError
+from genestats.core.checks import listing
 from genestats.core.findings import notice
 from genestats.core.plotting import Axes
 from genestats.core.results import Estimate, Result
 from genestats.qtl import plots
 from genestats.qtl.hmm.probabilities import Probabilities
-from genestats.qtl.mapping.inputs import covariance_of, is_additive, null_design, prepare
-from genestats.qtl.mapping.null import fit_null
-from genestats.qtl.mapping.scanning import locus_terms
-from genestats.stats.linear import column_basis
-from genestats.stats.mixed.likelihood import Profile
+from genestats.qtl.mapping.fitter import Fitter, one_trait
+from genestats.qtl.mapping.inputs import is_additive
 
-_METHODS = {"gls": "least squares", "blup": "BLUP"}
-_RANK_TOLERANCE = 1e-10
+_DIVERGED_SE = 100
 _FEW_CARRIERS = 5
 _OUTLIER_ALPHA = 0.01
 
@@ -40,6 +35,9 @@ class FounderEffects(Estimate[pd.Series]):
         The expected number of individuals in each state.
     covariates
         The intercept and the covariates' coefficients.
+    interactions
+        With `interactive`, by covariate and state: the estimate and se of the change in the effect
+        for each unit of the covariate. `estimate` is then the effect where these are zero.
     residuals
         Of the individuals used: the trait less the fitted effects and covariates.
     outliers
@@ -56,6 +54,7 @@ class FounderEffects(Estimate[pd.Series]):
     residuals: pd.Series
     outliers: list[str]
     n: int
+    interactions: pd.DataFrame | None = None
 
 
 class EffectCurves(Result):
@@ -82,9 +81,9 @@ class EffectCurves(Result):
         blocks = {"estimate": self.estimate, "se": self.se}
         return pd.DataFrame({name: b.to_numpy().ravel() for name, b in blocks.items()}, rows)
 
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw a curve for each state."""
-        return plots.curves(self.positions, self.estimate, ax, f"effect ({self.method})")
+    def plot(self, ax: Axes | None = None, *, unit: str = "cM") -> Axes:
+        """Draw a curve for each state, along the map in "cM" or "Mb"."""
+        return plots.curves(self.positions, self.estimate, ax, f"effect ({self.method})", unit)
 
 
 @public
@@ -98,6 +97,11 @@ def founder_effects(
     model: str = "auto",
     method: str = "gls",
     centre: bool = True,
+    family: str = "gaussian",
+    interactive: Any = None,
+    weights: Any = None,
+    transform: str | None = None,
+    within_sex: bool = True,
 ) -> FounderEffects:
     """Estimate each founder's effect on one trait at one position, in the model of `scan`.
 
@@ -105,7 +109,7 @@ def founder_effects(
 
     Parameters
     ----------
-    probs, covariates, kinship, model
+    probs, covariates, kinship, model, family, interactive, weights, transform
         As in `scan`.
     phenotype
         One trait.
@@ -118,6 +122,9 @@ def founder_effects(
     centre
         Report differences from the states' plain mean, which is then the intercept. Otherwise
         report each state's own mean, at covariates of zero.
+    within_sex
+        On the X, sex and direction of the cross are covariates, as in `scan`. So genotypes are
+        centred within each sex, and the sexes' difference is among the `covariates`.
 
     Returns
     -------
@@ -139,8 +146,19 @@ def founder_effects(
     """
     additive = is_additive(probs, model)
     chrom, row = probs._locate(marker)
-    fitter = _Fitter(probs, chrom, phenotype, covariates, kinship, additive, method, centre)
-    estimate, se, others, residuals, df = fitter.at(row)
+    inputs = one_trait(
+        probs,
+        phenotype,
+        covariates,
+        additive,
+        family=family,
+        interactive=interactive,
+        weights=weights,
+        transform=transform,
+    )
+    fitter = Fitter(probs, chrom, inputs, kinship, additive, method, centre, within_sex)
+    fit = fitter.at(row)
+    estimate, residuals, df = fit.estimate[0], fit.residuals, fit.df
     carriers = pd.Series(fitter.values[row].sum(axis=1), fitter.states, name="carriers")
     findings = fitter.findings
     if len(few := carriers.index[(carriers > 0) & (carriers < _FEW_CARRIERS)]):
@@ -149,22 +167,34 @@ def founder_effects(
     if len(lost := fitter.states[np.isnan(estimate)]):
         message = f"At '{marker}' the data do not separate the effects of {listing(lost)}."
         findings += [notice("inseparable_states", message, "masked", states=lost)]
-    z2 = df * residuals**2 / (residuals @ residuals)
+    scaled = inputs.terms.weighted(residuals[:, None], inputs.groups[0].rows)[:, 0]
+    z2 = df * scaled**2 / (scaled @ scaled)
     tails = special.fdtrc(1, df - 1, z2 * (df - 1) / np.maximum(df - z2, 1e-12))
-    if outliers := list(fitter.ids[tails * len(tails) < _OUTLIER_ALPHA]):
+    if outliers := list(fitter.ids[(tails * len(tails) < _OUTLIER_ALPHA) & (not inputs.is_binary)]):
         message = f"The trait is outlying in {listing(outliers)}, and errors are assumed normal."
         findings += [notice("outlying_trait", message, ids=outliers)]
+    if inputs.is_binary and np.nanmax(fit.se[0], initial=0) > _DIVERGED_SE:
+        message = (
+            f"At '{marker}' a genotype all but separates the trait, so its effect has no bound."
+        )
+        findings += [notice("separated_trait", message, doubtful=True)]
+    rows = pd.MultiIndex.from_product(
+        [inputs.interacting, fitter.states], names=["covariate", "state"]
+    )
+    slopes = pd.DataFrame({"estimate": fit.estimate[1:].ravel(), "se": fit.se[1:].ravel()}, rows)
+    what = "log odds" if inputs.is_binary else "mean"
     return FounderEffects(
         estimate=pd.Series(estimate, fitter.states, name="estimate"),
-        se=pd.Series(se, fitter.states, name="se"),
-        df=df,
-        method=_METHODS[method],
-        scale="difference from the mean of the states" if centre else "mean of the trait",
+        se=pd.Series(fit.se[0], fitter.states, name="se"),
+        df=None if inputs.is_binary else df,
+        method=fitter.method,
+        interactions=slopes if len(slopes) else None,
+        scale=f"difference from the {what} of the states" if centre else f"{what} of the trait",
         marker_id=str(marker),
         chrom=chrom,
         position_cm=float(probs.positions.at[str(marker), "position_cm"]),
         carriers=carriers,
-        covariates=pd.Series(others, fitter.terms, name="estimate"),
+        covariates=pd.Series(fit.covariates, fitter.terms, name="estimate"),
         residuals=pd.Series(residuals, fitter.ids, name="residual"),
         outliers=outliers,
         n=len(fitter.ids),
@@ -183,6 +213,11 @@ def effect_curves(
     model: str = "auto",
     method: str = "gls",
     centre: bool = True,
+    family: str = "gaussian",
+    interactive: Any = None,
+    weights: Any = None,
+    transform: str | None = None,
+    within_sex: bool = True,
 ) -> EffectCurves:
     """Estimate the effects of `founder_effects` at every position of a chromosome.
 
@@ -196,110 +231,23 @@ def effect_curves(
     Broman et al. (2019). Genetics 211, 495.
     """
     additive, chrom = is_additive(probs, model), probs._name(chrom)
-    fitter = _Fitter(probs, chrom, phenotype, covariates, kinship, additive, method, centre)
+    inputs = one_trait(
+        probs,
+        phenotype,
+        covariates,
+        additive,
+        family=family,
+        interactive=interactive,
+        weights=weights,
+        transform=transform,
+    )
+    fitter = Fitter(probs, chrom, inputs, kinship, additive, method, centre, within_sex)
     positions = probs.select(chrom).positions
     fits = [fitter.at(row) for row in range(len(positions))]
     return EffectCurves(
-        estimate=pd.DataFrame([fit[0] for fit in fits], positions.index, fitter.states),
-        se=pd.DataFrame([fit[1] for fit in fits], positions.index, fitter.states),
+        estimate=pd.DataFrame([fit.estimate[0] for fit in fits], positions.index, fitter.states),
+        se=pd.DataFrame([fit.se[0] for fit in fits], positions.index, fitter.states),
         positions=positions,
-        method=_METHODS[method],
+        method=fitter.method,
         findings=fitter.findings,
     )
-
-
-class _Fitter:
-    """One trait on one chromosome, whitened under the model without a QTL."""
-
-    def __init__(
-        self,
-        probs: Probabilities,
-        chrom: str,
-        phenotype: Any,
-        covariates: Any,
-        kinship: Any,
-        additive: bool,
-        method: str,
-        centre: bool,
-    ) -> None:
-        self._shrink, self._centre = check_choice(method, _METHODS, "method") == "blup", centre
-        inputs = prepare(probs.ids, phenotype, covariates, locus_terms(probs, additive))
-        if len(inputs.status) > 1:
-            raise InputError(f"phenotype must be one trait, not {listing(inputs.status.index)}.")
-        group, chromosome = inputs.groups[0], probs._chromosomes[chrom]
-        design = null_design(inputs.design, chromosome.model)
-        null = fit_null(group, design, covariance_of(kinship, probs.ids, chrom))
-        self._whitener = None if null.vectors is None else null.vectors * null.parts[0].weights
-        self.values = chromosome.values(additive=additive)[:, :, group.rows]
-        self.ids, self._trait = probs.ids[group.rows], group.values[:, 0]
-        self._covariates = design[group.rows]
-        self.states = pd.Index(probs.founders if additive else probs.states(chrom), name="state")
-        self.terms, self.findings = inputs.design.columns, probs.findings + inputs.findings
-        self.y, self._design = (
-            self._whiten(group.values.T)[:, 0],
-            self._whiten(design[group.rows].T),
-        )
-
-    def at(self, row: int) -> tuple[Array, Array, Array, Array, int]:
-        """Return the states' estimates and errors, the covariates', the residuals and the df."""
-        states, k = self._whiten(self.values[row]), len(self.states)
-        present = self.values[row].any(axis=1)
-        fit = self._predict if self._shrink else self._regress
-        beta, root, undetermined, df = fit(states)
-        # Rows of `wanted` weigh the coefficients: the states, the intercept, other covariates.
-        wanted = np.eye(k + len(self.terms), len(beta))
-        mean = np.r_[present / present.sum(), np.zeros(len(beta) - k)]
-        if self._centre:
-            wanted[:k] -= mean
-            wanted[k] += mean
-        else:
-            wanted[:k, k], wanted[k] = 1, 0
-        known = np.abs(wanted @ undetermined).max(axis=1, initial=0) < 1e-6
-        known[:k] &= present
-        estimate = np.where(known, wanted @ beta, np.nan)
-        se = np.where(known, np.linalg.norm(wanted @ root, axis=1), np.nan)
-        residuals = self._trait - beta[:k] @ self.values[row] - self._covariates @ beta[k:]
-        return estimate[:k], se[:k], estimate[k:], residuals, df
-
-    def _regress(self, states: Array) -> tuple[Array, Array, Array, int]:
-        """Return coefficients, a root of their covariance, the directions left free, and the df.
-
-        A covariate that the states explain, such as sex on the X, is left to the states.
-        """
-        k, design = states.shape[1], self._design.copy()
-        spanned = column_basis(states)
-        left = np.linalg.norm(design - spanned @ (spanned.T @ design), axis=0)
-        absorbed = left <= 1e-8 * np.linalg.norm(design, axis=0)
-        design[:, absorbed] = 0
-        return self._solve(np.hstack([states, design]), self.y, k, absorbed)
-
-    def _predict(self, states: Array) -> tuple[Array, Array, Array, int]:
-        """Solve Henderson's equations, at the REML variance of the effects."""
-        k, basis = states.shape[1], column_basis(self._design)
-        residual = self.y - basis @ (basis.T @ self.y)
-        vectors, values, _ = np.linalg.svd(states - basis @ (basis.T @ states), full_matrices=False)
-        spectrum, rotated = np.zeros((2, max(len(self.y) - basis.shape[1], k + 1)))
-        spectrum[:k], rotated[:k] = values**2, vectors.T @ residual
-        rotated[k] = np.linalg.norm(residual - vectors @ rotated[:k])
-        profile = Profile(spectrum, np.empty((len(spectrum), 0)), rotated[:, None], reml=True)
-        share = max(profile.minimise()[0], 1e-12)
-        prior = np.sqrt((1 - share) / share) * np.eye(k, k + self._design.shape[1])
-        matrix = np.vstack([np.hstack([states, self._design]), prior])
-        absorbed = np.zeros(self._design.shape[1], bool)
-        return self._solve(matrix, np.r_[self.y, np.zeros(k)], k, absorbed)
-
-    def _solve(
-        self, matrix: Array, y: Array, k: int, absorbed: Array
-    ) -> tuple[Array, Array, Array, int]:
-        scale = np.linalg.norm(matrix, axis=0)
-        scale[:k], scale[scale == 0] = scale[:k].max(), 1
-        left, values, right = np.linalg.svd(matrix / scale, full_matrices=False)
-        kept = values > _RANK_TOLERANCE * values[0]
-        root = right[kept].T / values[kept] / scale[:, None]
-        beta, df = root @ (left[:, kept].T @ y), len(y) - int(kept.sum())
-        free = right[~kept].T / scale[:, None] * scale[0]
-        free[k:][absorbed] = 0
-        return beta, root * np.linalg.norm(y - matrix @ beta) / np.sqrt(df), free, df
-
-    def _whiten(self, rows: Array) -> Array:
-        return (rows if self._whitener is None else rows @ self._whitener).T

@@ -1,4 +1,4 @@
-"""Peaks of a scan, their intervals, and whether they survive adjustment."""
+"""Peaks of a scan, and their intervals."""
 
 from itertools import pairwise
 from typing import Any
@@ -8,19 +8,27 @@ import pandas as pd
 
 from genestats.core.alignment import align
 from genestats.core.arguments import public
-from genestats.core.checks import Array, as_floats, as_positive, check_choice, check_level, listing
+from genestats.core.checks import (
+    Array,
+    as_floats,
+    as_positive,
+    check_choice,
+    check_columns,
+    check_level,
+    listing,
+)
 from genestats.core.errors import InputError
-from genestats.core.findings import Finding, notice
 from genestats.core.intervals import IntervalRule, Limits
 from genestats.core.plotting import Axes
-from genestats.core.results import Detection, Estimate
+from genestats.core.results import Estimate, Result
 from genestats.genetics import chromosome_name
 from genestats.qtl import plots
-from genestats.qtl.hmm.model import chromosome_rows
+from genestats.qtl.hmm.model import Model, chromosome_rows
 from genestats.qtl.hmm.probabilities import Probabilities
+from genestats.qtl.mapping.inputs import is_additive, prepare
+from genestats.qtl.mapping.lod import Curves, scan_chromosomes
 from genestats.qtl.mapping.permutations import Permutations
-from genestats.qtl.mapping.scanning import Scan, scan
-from genestats.qtl.read.tables import by_individual
+from genestats.qtl.mapping.scanning import Scan, locus_terms, method_of
 
 _NUMBERS = [
     "position_cm",
@@ -29,7 +37,10 @@ _NUMBERS = [
     "drop_upper_cm",
     "bayes_lower_cm",
     "bayes_upper_cm",
+    "lower_cm",
+    "upper_cm",
 ]
+_MEGABASES = ["position_mb", "lower_mb", "upper_mb"]
 
 
 @public
@@ -41,8 +52,10 @@ def find_peaks(
     level: float = 0.95,
     peak_drop: float | None = None,
 ) -> pd.DataFrame:
-    """List the peaks above a threshold, with two intervals for each QTL's position.
+    """List the peaks above a threshold, with intervals for each QTL's position.
 
+    The interval to report runs from lower_cm to upper_cm. It is the Bayes interval with one more
+    position on each side, since the QTL may lie between positions. The other two are R/qtl2's.
     The drop interval spans the positions within `drop` of the peak, and one more on each side.
     The Bayes interval treats ``10**LOD`` as a posterior density (Sen and Churchill 2001), and
     spans the highest positions that hold `level` of it. Both are widened to real markers.
@@ -52,10 +65,10 @@ def find_peaks(
     result
         From `scan`.
     threshold
-        A LOD, or a Series by trait such as ``permute(...).threshold()``. The default is a
+        A LOD, or ``permute(...).threshold()``, or its ``.thresholds()``. The default is a
         convention, and far too low for more than two founders.
     drop, level
-        Of the two intervals.
+        Of the intervals.
     peak_drop
         Two peaks on a chromosome are separate if each exceeds the valley between them by more
         than this; their intervals then stop at the valley. By default a chromosome has one peak.
@@ -63,8 +76,9 @@ def find_peaks(
     Returns
     -------
     DataFrame
-        trait, chrom, marker_id, position_cm, lod, drop_lower_cm, drop_upper_cm, bayes_lower_cm and
-        bayes_upper_cm. It is empty if nothing passes.
+        trait, chrom, marker_id, position_cm, lod, drop_lower_cm, drop_upper_cm, bayes_lower_cm,
+        bayes_upper_cm, lower_cm and upper_cm; with a physical map, position_mb, lower_mb and
+        upper_mb too. It is empty if nothing passes.
 
     References
     ----------
@@ -72,38 +86,146 @@ def find_peaks(
     """
     if not isinstance(result, Scan):
         raise InputError(f"find_peaks needs the result of scan, not a {type(result).__name__}.")
-    drop, level = float(as_positive(drop, "drop", ndim=0)), check_level(level)
-    apart = np.inf if peak_drop is None else float(as_positive(peak_drop, "peak_drop", ndim=0))
-    limits, rows = _thresholds(threshold, result), chromosome_rows(result.positions)
-    position, typed = (result.positions[name].to_numpy() for name in ("position_cm", "is_marker"))
-    found = []
-    for trait, curve in zip(result.lod.columns, result.lod.to_numpy().T, strict=True):
-        for chrom, span in rows.items():
-            lod, place = curve[span], position[span]
-            for low, top, high in _summits(lod, limits[trait], apart):
+    limits = thresholds_of(threshold, result.status)
+    finder, found = _Finder(limits, drop, level, peak_drop), []
+    lod, traits = result.lod.to_numpy(), np.arange(len(limits))
+    for chrom, rows in chromosome_rows(result.positions).items():
+        place, typed = (result.positions[c].to_numpy()[rows] for c in ("position_cm", "is_marker"))
+        peaks = finder.find(Curves(traits, 0.0, lod[rows]), place, typed, chrom == result._x_chrom)
+        found += [(rows.start, *peak) for peak in peaks]
+    return _peak_table(found, result.positions, result.lod.columns)
+
+
+class PeakScan(Result):
+    """The peaks of a scan, without its curves.
+
+    Attributes
+    ----------
+    peaks
+        As from `find_peaks`.
+    n, status, method
+        As in `Scan`.
+    """
+
+    peaks: pd.DataFrame
+    n: pd.Series
+    status: pd.Series
+    method: str
+
+
+@public
+def scan_peaks(
+    probs: Probabilities,
+    phenotypes: Any,
+    *,
+    covariates: Any = None,
+    kinship: Any = None,
+    model: str = "auto",
+    family: str = "gaussian",
+    interactive: Any = None,
+    weights: Any = None,
+    transform: str | None = None,
+    threshold: Any = 3.0,
+    drop: float = 1.5,
+    level: float = 0.95,
+    peak_drop: float | None = None,
+    executor: Any = None,
+) -> PeakScan:
+    """Run `scan` and `find_peaks` together, so that memory does not grow with traits by positions.
+
+    Returns
+    -------
+    PeakScan
+        The table of peaks, and each trait's status.
+
+    References
+    ----------
+    Broman et al. (2019). Genetics 211, 495.
+    """
+    additive = is_additive(probs, model)
+    inputs = prepare(
+        probs.ids,
+        phenotypes,
+        covariates,
+        locus_terms(probs, additive),
+        family=family,
+        interactive=interactive,
+        weights=weights,
+        transform=transform,
+    )
+    finder = _Finder(thresholds_of(threshold, inputs.status), drop, level, peak_drop)
+    rows, found = chromosome_rows(probs.positions), []
+    for chrom, parts in scan_chromosomes(probs, inputs, kinship, additive, executor, finder):
+        found += [(rows[chrom].start, *peak) for peaks in parts for peak in peaks]
+    return PeakScan(
+        peaks=_peak_table(found, probs.positions, inputs.traits.columns),
+        n=inputs.n,
+        status=inputs.status,
+        method=method_of(inputs, kinship),
+        findings=probs.findings + inputs.findings,
+    )
+
+
+class _Finder:
+    """Lists a chromosome's peaks as trait, LOD, and the rows of the top and the intervals' ends."""
+
+    def __init__(
+        self, limits: pd.DataFrame, drop: float, level: float, apart: float | None
+    ) -> None:
+        self._limits = limits.to_numpy()
+        self._drop, self._level = float(as_positive(drop, "drop", ndim=0)), check_level(level)
+        self._apart = np.inf if apart is None else float(as_positive(apart, "peak_drop", ndim=0))
+
+    def __call__(self, curves: Curves, model: Model) -> list[tuple[Any, ...]]:
+        return self.find(curves, model.position_cm, model.marker_at >= 0, model.on_x)
+
+    def find(self, curves: Curves, place: Array, typed: Array, on_x: bool) -> list[tuple[Any, ...]]:
+        limits, found = self._limits[curves.traits, int(on_x)], []
+        for at in np.flatnonzero(curves.lod.max(axis=0) > limits):
+            lod = curves.lod[:, at]
+            for low, top, high in _summits(lod, limits[at], self._apart):
                 part = slice(low, high + 1)
-                near = low + np.flatnonzero(lod[part] > lod[top] - drop)
-                likely = low + _credible(lod[part], place[part], level)
-                ends = [
-                    *_widen(max(near[0] - 1, low), min(near[-1] + 1, high), place, typed[span]),
-                    *_widen(likely.min(), likely.max(), place, typed[span]),
-                ]
-                marker = result.positions.index[span.start + top]
-                found.append((trait, chrom, marker, place[top], lod[top], *ends))
-    table = pd.DataFrame(found, columns=["trait", "chrom", "marker_id", *_NUMBERS])
-    return table.astype(dict.fromkeys(_NUMBERS, float))
+                near = low + np.flatnonzero(lod[part] > lod[top] - self._drop)
+                likely = low + _credible(lod[part], place[part], self._level)
+                first, last = likely.min(), likely.max()
+                ends = (
+                    *_widen(max(near[0] - 1, low), min(near[-1] + 1, high), typed),
+                    *_widen(first, last, typed),
+                    *_widen(max(first - 1, low), min(last + 1, high), typed),
+                )
+                found.append((curves.traits[at], lod[top], top, *ends))
+        return found
+
+
+def _peak_table(found: list[Any], positions: pd.DataFrame, traits: pd.Index) -> pd.DataFrame:
+    """Name and place the peaks of `_Finder`, each led by its chromosome's first row."""
+    numbers = np.array(found, float).reshape(-1, 10)
+    numbers = numbers[np.lexsort(numbers[:, [3, 0, 1]].T)]
+    rows = (numbers[:, :1] + numbers[:, 3:]).astype(int)
+    cm, top = positions["position_cm"].to_numpy()[rows], positions.iloc[rows[:, 0]]
+    labels = {"trait": traits[numbers[:, 1].astype(int)], "chrom": top["chrom"].to_numpy()}
+    table = pd.DataFrame(labels | {"marker_id": top.index})
+    table[_NUMBERS] = np.c_[cm[:, 0], numbers[:, 2], cm[:, 1:]]
+    if "position_mb" in positions:
+        mb = positions["position_mb"].to_numpy()
+        inside = [(mb[row[0]], mb[row[-2] : row[-1] + 1]) for row in rows]
+        table[_MEGABASES] = np.reshape(
+            [(at, span.min(), span.max()) for at, span in inside], (-1, 3)
+        )
+    return table
 
 
 def _credible_limits(fit: "Peak", level: float) -> Limits:
     """Return the Bayes interval, widened by a position and then to the next markers."""
     lod, position, typed = (fit._curve[c].to_numpy() for c in ("lod", "position_cm", "is_marker"))
     likely = _credible(lod, position, level)
-    low, high = max(likely.min() - 1, 0), min(likely.max() + 1, len(lod) - 1)
-    return _widen(low, high, position, typed)
+    low, high = _widen(max(likely.min() - 1, 0), min(likely.max() + 1, len(lod) - 1), typed)
+    inside = fit._curve[f"position_{fit.units}".lower()].to_numpy()[low : high + 1]
+    return inside.min(), inside.max()
 
 
 class Peak(Estimate[float]):
-    """The position, in cM, of the highest LOD on a chromosome.
+    """The position, in cM or Mb, of the highest LOD on a chromosome.
 
     Its interval is the Bayes interval of `find_peaks` with one more position on each side, since
     the QTL may lie between positions. `se` is the posterior's standard deviation. There is no
@@ -126,19 +248,19 @@ class Peak(Estimate[float]):
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the LOD curve with the 95% interval."""
-        ax = plots.curves(self._curve, self._curve[["lod"]], ax)
+        ax = plots.curves(self._curve, self._curve[["lod"]], ax, unit=str(self.units))
         plots.interval(ax, self.estimate, self.conf_int(), "95% interval")
         return ax
 
 
 @public
-def locate_peak(result: Scan, chrom: Any, *, trait: Any = None) -> Peak:
+def locate_peak(result: Scan, chrom: Any, *, trait: Any = None, unit: str = "cM") -> Peak:
     """Estimate the position of the one QTL on a chromosome, for the only trait or a named one.
 
     Returns
     -------
     Peak
-        The position in cM, with a credible interval.
+        The position in the `unit` "cM" or "Mb", with a credible interval.
 
     References
     ----------
@@ -152,6 +274,7 @@ def locate_peak(result: Scan, chrom: Any, *, trait: Any = None) -> Peak:
     curve = result.positions.assign(lod=result.lod[trait]).iloc[rows[chrom]]
     lod, position = curve["lod"].to_numpy(), curve["position_cm"].to_numpy()
     mass = _posterior(lod, position)
+    position = curve[plots.position_column(curve, unit)].to_numpy()
     mean = float(mass @ position)
     return Peak(
         estimate=float(position[lod.argmax()]),
@@ -159,7 +282,7 @@ def locate_peak(result: Scan, chrom: Any, *, trait: Any = None) -> Peak:
         pvalue=np.nan,
         method=result.method,
         scale=f"position on chromosome {chrom}",
-        units="cM",
+        units=unit,
         marker_id=curve.index[lod.argmax()],
         chrom=chrom,
         lod=float(lod.max()),
@@ -169,108 +292,18 @@ def locate_peak(result: Scan, chrom: Any, *, trait: Any = None) -> Peak:
     )
 
 
-class ConfoundedPeaks(Detection):
-    """The peaks of an unadjusted scan, and what the covariates do to them.
-
-    Attributes
-    ----------
-    peaks
-        A row per unadjusted peak: trait, chrom, marker_id, position_cm, lod, adjusted_lod (the
-        highest within its drop interval), confounded, and for a confounded peak the covariate that
-        alone lowers it most.
-    unadjusted, adjusted
-        The two scans, of the same individuals.
-    """
-
-    peaks: pd.DataFrame
-    unadjusted: Scan
-    adjusted: Scan
-
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw both scans of the trait whose LOD falls most."""
-        trait = (self.unadjusted.lod - self.adjusted.lod).max().idxmax()
-        both = {"adjusted": self.adjusted.lod[trait], "unadjusted": self.unadjusted.lod[trait]}
-        return plots.curves(self.adjusted.positions, pd.DataFrame(both), ax, f"LOD of {trait}")
-
-    def _flagged(self) -> Any:
-        return self.peaks["marker_id"][self.peaks["confounded"]]
-
-
-@public
-def find_confounded_peaks(
-    probs: Probabilities,
-    phenotypes: Any,
-    covariates: Any,
-    *,
-    kinship: Any = None,
-    model: str = "auto",
-    threshold: Any = 3.0,
-    executor: Any = None,
-) -> ConfoundedPeaks:
-    """Scan without and with covariates, and say which peaks go away.
-
-    A peak goes away if, all through its drop interval, the adjusted LOD is below the threshold
-    and below half of the peak. That happens where a batch follows ancestry. It also happens where
-    the QTL acts through the covariate, which the data cannot tell apart. The arguments are those
-    of `scan` and `find_peaks`.
-
-    Returns
-    -------
-    ConfoundedPeaks
-        The unadjusted peaks, whether each survives, and both scans.
-    """
-    options = {"kinship": kinship, "model": model, "executor": executor}
-    adjusted = scan(probs, phenotypes, covariates=covariates, **options)
-    others = by_individual(covariates, probs.ids, "covariates", [])
-    traits = by_individual(phenotypes, probs.ids, "phenotypes", [])
-    traits = traits.loc[others.notna().all(axis=1), adjusted.status.index[adjusted.status == "ok"]]
-    traits = traits.reindex(probs.ids)
-    unadjusted = scan(probs, traits, **options)
-    peaks, limits = find_peaks(unadjusted, threshold=threshold), _thresholds(threshold, unadjusted)
-    findings: list[Finding] = []
-    outcomes = []
-    for peak in peaks.itertuples():
-        left = _highest(adjusted, peak)
-        gone, cause = bool(left < min(limits[peak.trait], peak.lod / 2)), None
-        if gone:
-            part, y = probs.select(peak.chrom), traits[[peak.trait]]
-            alone = {
-                name: _highest(scan(part, y, covariates=others[[name]], **options), peak)
-                for name in (others if others.shape[1] > 1 else [])
-            }
-            cause = min(others, key=lambda name: alone.get(name, 0))
-            message = (
-                f"The peak of '{peak.trait}' on chromosome {peak.chrom} at "
-                f"{peak.position_cm:.1f} cM falls from LOD {peak.lod:.1f} to {left:.1f} once "
-                f"'{cause}' is a covariate."
-            )
-            evidence = {"trait": peak.trait, "marker_id": peak.marker_id, "covariate": cause}
-            findings.append(notice("confounded_peak", message, "adjusted", **evidence))
-        outcomes.append((left, gone, cause))
-    verdicts = pd.DataFrame(outcomes, columns=["adjusted_lod", "confounded", "covariate"])
-    return ConfoundedPeaks(
-        peaks=peaks.iloc[:, :5].join(verdicts.astype({"adjusted_lod": float, "confounded": bool})),
-        unadjusted=unadjusted,
-        adjusted=adjusted,
-        findings=adjusted.findings + findings,
-    )
-
-
-def _highest(result: Scan, peak: Any) -> float:
-    inside = result.positions["position_cm"].between(peak.drop_lower_cm, peak.drop_upper_cm)
-    return float(
-        result.lod.loc[inside & (result.positions["chrom"] == peak.chrom), peak.trait].max()
-    )
-
-
-def _thresholds(threshold: Any, result: Scan) -> pd.Series:
-    traits = result.lod.columns
+def thresholds_of(threshold: Any, status: pd.Series) -> pd.DataFrame:
+    """Return each trait's threshold on the "autosomes" and the "X"."""
+    traits, parts = status.index, ["autosomes", "X"]
     if isinstance(threshold, Permutations):
         raise InputError("threshold is a LOD: pass the permutations' .threshold(alpha).")
-    if not isinstance(threshold, pd.Series):
-        return pd.Series(float(as_floats(threshold, "threshold", ndim=0)), traits)
-    limits = align(threshold, traits, "threshold", partial=True).astype(float)
-    if (absent := limits.isna() & (result.status == "ok")).any():
+    if isinstance(threshold, pd.Series):
+        threshold = pd.DataFrame(dict.fromkeys(parts, threshold))
+    if not isinstance(threshold, pd.DataFrame):
+        return pd.DataFrame(float(as_floats(threshold, "threshold", ndim=0)), traits, parts)
+    check_columns(threshold, parts, "threshold")
+    limits = align(threshold[parts], traits, "threshold", partial=True).astype(float)
+    if (absent := limits.isna().any(axis=1) & (status == "ok")).any():
         raise InputError(f"threshold has no value for {listing(traits[absent])}.")
     return limits
 
@@ -306,6 +339,6 @@ def _credible(lod: Array, position: Array, level: float) -> Array:
     return order[: np.searchsorted(area, level * area[-1]) + 1]
 
 
-def _widen(low: int, high: int, position: Array, typed: Array) -> tuple[float, float]:
+def _widen(low: int, high: int, typed: Array) -> tuple[int, int]:
     markers = np.flatnonzero(typed)
-    return position[markers[markers <= low][-1]], position[markers[markers >= high][0]]
+    return markers[markers <= low][-1], markers[markers >= high][0]

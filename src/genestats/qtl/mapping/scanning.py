@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 
 from genestats.core.arguments import public
-from genestats.core.checks import Array, check_choice
+from genestats.core.checks import check_choice
 from genestats.core.plotting import Axes
 from genestats.core.results import Result
 from genestats.genetics import chromosome_name
 from genestats.qtl import plots
 from genestats.qtl.hmm.model import chromosome_rows
 from genestats.qtl.hmm.probabilities import Probabilities
-from genestats.qtl.mapping.inputs import is_additive, prepare
-from genestats.qtl.mapping.null import Task, by_chromosome, fit_null_quickly, lod_scores
+from genestats.qtl.mapping.inputs import Inputs, is_additive, prepare
+from genestats.qtl.mapping.lod import scan_chromosomes
 
 _MOST_CURVES = 8
 
@@ -27,7 +27,7 @@ class Scan(Result):
     lod
         Positions by traits: log10 of the likelihood ratio.
     positions
-        A row per marker or grid point: chrom, position_cm and is_marker.
+        A row per marker or grid point: chrom, position_cm, is_marker and any position_mb.
     heritability
         Chromosomes by traits, as fitted without a QTL; 0 without kinship.
     n, status
@@ -42,10 +42,11 @@ class Scan(Result):
     n: pd.Series
     status: pd.Series
     method: str
+    _x_chrom: str | None = None
 
     def to_frame(self) -> pd.DataFrame:
-        """Return a row per trait and position: trait, marker_id, chrom, position_cm and lod."""
-        places = self.positions[["chrom", "position_cm"]].reset_index()
+        """Return a row per trait and position: trait, marker_id, chrom, the position and lod."""
+        places = self.positions.drop(columns="is_marker").reset_index()
         frame = places.iloc[np.tile(places.index, self.lod.shape[1])].reset_index(drop=True)
         frame.insert(0, "trait", self.lod.columns.repeat(len(places)))
         return frame.assign(lod=self.lod.to_numpy().T.ravel())
@@ -57,8 +58,13 @@ class Scan(Result):
         traits: Any = None,
         chrom: Any = None,
         threshold: float | None = None,
+        x_threshold: float | None = None,
+        unit: str = "cM",
     ) -> Axes:
-        """Draw LOD curves; by default those of the eight traits with the highest peaks."""
+        """Draw LOD curves; by default those of the eight traits with the highest peaks.
+
+        `unit` is "cM" or "Mb". The X chromosome may have a threshold of its own.
+        """
         if traits is None:
             highest = self.lod.max().nlargest(_MOST_CURVES).index
             traits = list(self.lod.columns[self.lod.columns.isin(highest)])
@@ -66,9 +72,11 @@ class Scan(Result):
         rows, known = slice(None), chromosome_rows(self.positions)
         if chrom is not None:
             rows = known[check_choice(chromosome_name(chrom), known, "The chromosome")]
-        ax = plots.curves(self.positions.iloc[rows], self.lod[names].iloc[rows], ax)
+        ax = plots.curves(self.positions.iloc[rows], self.lod[names].iloc[rows], ax, unit=unit)
         if threshold is not None:
-            plots.level(ax, threshold)
+            plots.thresholds(
+                ax, self.positions.iloc[rows], unit, threshold, x_threshold, self._x_chrom
+            )
         ax.set_ylim(bottom=0)
         return ax
 
@@ -88,6 +96,10 @@ def scan(
     covariates: Any = None,
     kinship: Any = None,
     model: str = "auto",
+    family: str = "gaussian",
+    interactive: Any = None,
+    weights: Any = None,
+    transform: str | None = None,
     executor: Any = None,
 ) -> Scan:
     """Test each position for a QTL of each trait.
@@ -110,6 +122,15 @@ def scan(
     model
         "genotype" gives each state its own mean. "additive" regresses on the founders' shares.
         "auto" is the first for two founders and the second for more.
+    family
+        "binomial" is logistic regression of traits that are 0 or 1. It takes no kinship.
+    interactive
+        Covariates with which the QTL's effect may change. They join `covariates`, and the LOD is
+        against the covariates alone. Less that of the plain scan, it tests the interaction.
+    weights
+        By individual: inversely as its residual variance, such as the animals behind a line's mean.
+    transform
+        "rank_normal" replaces each trait by the normal quantiles of its ranks.
     executor
         Runs the chromosomes: a ``concurrent.futures.Executor`` or a Dask client.
 
@@ -133,25 +154,32 @@ def scan(
     'm2_004'
     """
     additive = is_additive(probs, model)
-    inputs = prepare(probs.ids, phenotypes, covariates, locus_terms(probs, additive))
+    inputs = prepare(
+        probs.ids,
+        phenotypes,
+        covariates,
+        locus_terms(probs, additive),
+        family=family,
+        interactive=interactive,
+        weights=weights,
+        transform=transform,
+    )
     traits, rows = inputs.traits.columns, chromosome_rows(probs.positions)
     lod = np.full((len(probs.positions), len(traits)), np.nan)
     heritability = np.full((len(rows), len(traits)), np.nan)
-    results = by_chromosome(
-        _scan, fit_null_quickly, probs, inputs, kinship, additive, len(traits), executor, "Scanning"
-    )
-    for chrom, (scores, shares) in results:
-        done = ~np.isnan(shares)
-        lod[rows[chrom], done] = scores[:, done]
-        heritability[list(rows).index(chrom), done] = shares[done]
+    for chrom, curves in scan_chromosomes(probs, inputs, kinship, additive, executor):
+        for found in curves:
+            lod[rows[chrom], found.traits] = found.lod
+            heritability[list(rows).index(chrom), found.traits] = found.heritability
     return Scan(
-        lod=pd.DataFrame(lod, probs.positions.index, traits),
+        lod=pd.DataFrame(lod, probs.positions.index, traits, copy=False),
         positions=probs.positions,
         heritability=pd.DataFrame(heritability, pd.Index(rows, name="chrom"), traits),
         n=inputs.n,
         status=inputs.status,
-        method="Haley-Knott regression" if kinship is None else "linear mixed model",
+        method=method_of(inputs, kinship),
         findings=probs.findings + inputs.findings,
+        _x_chrom=probs.x_chrom,
     )
 
 
@@ -163,11 +191,8 @@ def locus_terms(probs: Probabilities, additive: bool) -> int:
     return len(probs.states(widest)) - 1
 
 
-def _scan(task: Task, shared: Any) -> tuple[Array, Array]:
-    groups, common, n_traits = shared
-    probs = task.chromosome.values(additive=task.additive)
-    lod, heritability = np.empty((len(probs), n_traits)), np.full(n_traits, np.nan)
-    for null in task.nulls(groups, common):
-        for span, part, scores in lod_scores(probs, null):
-            lod[span, part.traits], heritability[part.traits] = scores, part.heritability
-    return lod, heritability
+def method_of(inputs: Inputs, kinship: Any) -> str:
+    """Name the regression."""
+    if inputs.is_binary:
+        return "logistic regression"
+    return "Haley-Knott regression" if kinship is None else "linear mixed model"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from genestats.core.alignment import is_unlabelled
 from genestats.core.arguments import public
-from genestats.core.checks import as_positive, check_choice, counted, listing
+from genestats.core.checks import as_floats, as_positive, check_choice, counted, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.genetics.chromosomes import (
@@ -19,7 +19,7 @@ from genestats.genetics.chromosomes import (
     chromosome_order,
 )
 from genestats.io import Role, Table, read_table
-from genestats.io.roles import binds
+from genestats.io.roles import binds, name_key
 from genestats.qtl.data import Cross
 from genestats.qtl.hmm.designs import Design, flip_calls, get_design
 from genestats.qtl.hmm.emissions import MISSING
@@ -44,6 +44,15 @@ MAP_ROLES = (
         missing=True,
     ),
 )
+_PHYSICAL = {
+    "positionbp": 1,
+    "posbp": 1,
+    "bp": 1,
+    "positionmb": 1e6,
+    "posmb": 1e6,
+    "mb": 1e6,
+    "mbp": 1e6,
+}
 _LONGEST_CM = 2_000
 _SHORTEST_CM = 10
 _MORGAN_LOD = 10
@@ -77,17 +86,16 @@ def make_cross(
         arrays, may hold the ids beside the matrix. Two-founder designs need no `founders`: their
         calls then name the parent, A or B.
     markers
-        The map: a table with the roles marker_id, chrom and position_cm.
+        The map: a table with the roles marker_id, chrom and position_cm. A column position_bp,
+        or Mb, is the physical map.
     design
-        "bc", "f2", "dh", "riself", "risib", "riself4", "risib4", "riself8", "risib8", "magic19",
-        "do", "genril" with a number of founders, or "general".
+        Any of R/qtl2's, such as "f2", "risib", "do" or "genail8", or "general". The guide lists
+        them, with the cross information that each needs.
     phenotypes, covariates
         A row per individual. The ids are the index, or any column that holds them.
     sex, cross_info
         By individual, or the names of covariates. Sex is f, m, female or male. Cross information
-        is the direction (0 or 1) for "f2" and "risib", the funnel order (founders numbered from 1)
-        for "riself8", "risib4" and "risib8", the generation for "do", and for "genril" the
-        generations of intermating followed by the founders' relative frequencies.
+        is a direction (0 or 1), a funnel order (founders numbered from 1), or a generation.
     switch_rate
         For "general" only: over d cM the founder changes with chance ``1 - exp(-switch_rate * d)``.
     codes
@@ -133,8 +141,10 @@ def make_cross(
         calls = encode(cells, codes, name, findings, inbred=inbred)
         if calls.empty:
             raise InputError(f"{name} holds no calls.")
-        if calls.to_numpy().max() > 2 and (design != "f2" or name == "founders"):
-            raise InputError(f"{name} has dominant calls, which only the design 'f2' takes.")
+        if calls.to_numpy().max() > 2 and (design not in ("f2", "ail") or name == "founders"):
+            raise InputError(
+                f"{name} has dominant calls, which only the designs 'f2' and 'ail' take."
+            )
         return calls
 
     calls, parents = read_calls(cells, "genotypes", plan.inbred), None
@@ -198,6 +208,9 @@ def _read_map(source: Any, columns: Mapping[str, str] | None, findings: list[Fin
     findings += [f for f in bound.findings if f.evidence.get("basis") != "synonym"]
     frame = bound.frame.set_index(pd.Index(bound.frame["marker_id"], dtype=object))
     frame = frame.assign(chrom=pd.Series(chromosome_names(frame["chrom"]), frame.index, object))
+    if physical := [name for name in frame if name_key(name) in _PHYSICAL]:
+        place = as_floats(frame[physical[0]], f"The map's '{physical[0]}'", allow_nan=True)
+        frame["position_bp"] = (place * _PHYSICAL[name_key(physical[0])]).round()
     return frame[[name for name in ("chrom", "position_cm", "position_bp") if name in frame]]
 
 

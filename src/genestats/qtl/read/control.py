@@ -37,7 +37,9 @@ Reader = Callable[[str], bytes]
 
 
 @public
-def read_cross(path: PathLike, *, map_unit: str | None = None) -> Cross:
+def read_cross(
+    path: PathLike, *, map_unit: str | None = None, codes: Mapping[Any, str] | None = None
+) -> Cross:
     """Read a cross in the format of R/qtl2.
 
     Each entry of the control file may name one table or several, and tables may be transposed.
@@ -48,8 +50,8 @@ def read_cross(path: PathLike, *, map_unit: str | None = None) -> Cross:
     ----------
     path
         A YAML or JSON control file, or a zip archive with one.
-    map_unit
-        As in `make_cross`.
+    map_unit, codes
+        As in `make_cross`. These codes add to the control file's, and overrule them.
 
     Returns
     -------
@@ -65,7 +67,8 @@ def read_cross(path: PathLike, *, map_unit: str | None = None) -> Cross:
     design = files.text("crosstype", required=True)
     plan = get_design(design)
     genotypes, founders = files.table("geno", required=True), files.table("founder_geno")
-    codes = _genotype_codes(files, design, [genotypes] + [founders] * (founders is not None))
+    tables = [genotypes] + [founders] * (founders is not None)
+    codes = _genotype_codes(files, design, tables, codes or {})
     covariates = files.table("covar")
     cross = make_cross(
         genotypes,
@@ -77,10 +80,12 @@ def read_cross(path: PathLike, *, map_unit: str | None = None) -> Cross:
         sex=_recoded(files, "sex", covariates),
         cross_info=_recoded(files, "cross_info", covariates),
         codes=codes,
-        x_chrom=files.text("x_chr") or None if plan.x or design.startswith("genril") else None,
+        x_chrom=files.text("x_chr") or None if plan.x else None,
         map_unit=map_unit,
     )
     names = files.texts("alleles") or list(cross.founders.index)
+    if plan.has_tester and len(names) == len(cross.founders) - 1:
+        names.append("tester")
     if len(set(names)) != len(names) or len(names) != len(cross.founders):
         raise files.fault(f"alleles lists {listing(names, 20)}", "name each founder once")
     return replace(
@@ -172,7 +177,9 @@ class _Files:
         return (frame.T if transposed else frame).rename_axis(index="id", columns=None)
 
 
-def _genotype_codes(files: _Files, design: str, tables: list[pd.DataFrame]) -> dict[str, str]:
+def _genotype_codes(
+    files: _Files, design: str, tables: list[pd.DataFrame], chosen: Mapping[Any, str]
+) -> dict[str, str]:
     """Return the meaning of every call. As in R/qtl2, one that has no number is missing."""
     counts = pd.concat(pd.Series(t.to_numpy().ravel()).value_counts() for t in tables)
     counts = counts.groupby(level=0).sum()
@@ -182,12 +189,19 @@ def _genotype_codes(files: _Files, design: str, tables: list[pd.DataFrame]) -> d
         if number not in _CODES:
             raise files.fault(f"genotypes gives '{written}' the number {number}", "use 1 to 3")
     meanings = _CODES
-    if design in ("riself", "risib", "dh"):
+    two_way_lines = design in ("riself", "risib", "dh", "haploid")
+    if two_way_lines:
         # Lines have two genotypes, 1 and 2. If they are numbered like an F2, the second is 3.
         totals = counts.groupby(counts.index.map(numbers)).sum()
         second = "3" if totals.get("3", 0) > totals.get("2", 0) else "2"
         meanings = {"0": "missing", "1": "AA", second: "BB"}
     codes = {code: meanings[number] for code, number in numbers.items() if number in meanings}
+    if two_way_lines and "H" in counts.index and "H" not in given and "H" not in chosen:
+        message = f"Took {counted(counts['H'], 'call')} of 'H' as heterozygous. "
+        message += "In inbred lines they favour neither parent."
+        files.findings.append(notice("heterozygous_lines", message, "masked", n=counts["H"]))
+        codes["H"] = "AB"
+    codes |= {str(code): meaning for code, meaning in chosen.items()}
     called = counts[~counts.index.str.lower().isin(MISSING)]
     unlisted = called[~called.index.isin(list(codes))]
     if 0 < unlisted.sum() < called.sum() / 5:  # with more, make_cross names them in an error

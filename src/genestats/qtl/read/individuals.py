@@ -15,6 +15,7 @@ _NEEDS = {
     "direction": "the direction of the cross, 0 or 1",
     "funnel": "the order of the founders in the breeding funnel, numbered from 1",
     "generation": f"the generation of outbreeding, from 1 to {_MAX_GENERATION:,}",
+    "ail": "the generation (2 for an F2), and for the X the direction: 0, 1, or 2 if both",
     "frequencies": "the generations of intermating, then each founder's relative frequency",
 }
 
@@ -42,7 +43,8 @@ def cross_info(
     """Return the checked cross information, with no columns where the design does not use it."""
     plan = get_design(design)
     kind, k = plan.info, plan.n_founders or 0
-    if kind is None or not (on_x or design == "riself8" or kind in ("generation", "frequencies")):
+    for_x_only = kind in ("direction", "funnel") and plan.x is not None
+    if kind is None or (for_x_only and not on_x):
         return pd.DataFrame(np.empty((len(ids), 0), np.int64), ids)
     rule = f"the design '{design}' needs, for each individual, {_NEEDS[kind]}"
     if info is None:
@@ -51,7 +53,9 @@ def cross_info(
         message = "No direction of the cross was given, so the X chromosome is read as from A x B."
         findings.append(notice("direction_assumed", message, "inferred", doubtful=True))
         info = pd.DataFrame({"direction": 0}, ids)
-    if info.shape[1] != {"funnel": k, "frequencies": k + 1}.get(kind, 1):
+    if kind == "ail" and info.shape[1] == 1 and not on_x:
+        info = info.assign(direction=2)
+    if info.shape[1] != {"ail": 2, "funnel": k, "frequencies": k + 1}.get(kind, 1):
         raise InputError(f"cross_info has {counted(info.shape[1], 'column')}: {rule}.")
     numbers = info.apply(pd.to_numeric, errors="coerce").astype(float)
     reject(~((numbers % 1 == 0) & (numbers >= 0) & (numbers < 1e9)), info, "cross_info", rule)
@@ -62,7 +66,8 @@ def cross_info(
     elif kind == "funnel":
         wrong = (np.sort(values) != np.arange(1, k + 1)).any(axis=1)
     else:
-        wrong = (first < 1) | (first > _MAX_GENERATION)
+        wrong = (first < plan.first_generation) | (first > _MAX_GENERATION)
+        wrong |= (kind == "ail") & (values[:, -1] > 2)
         wrong |= (kind == "frequencies") & ~values[:, 1:].any(axis=1)
     if wrong.any():
         row = wrong.argmax()

@@ -1,0 +1,1 @@
+"""Scans of traits that are 0 or 1."""

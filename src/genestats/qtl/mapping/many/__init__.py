@@ -1,0 +1,1 @@
+"""Scans of many traits at once, each with its own heritability and missing values."""
