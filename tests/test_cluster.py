@@ -125,7 +125,9 @@ def test_killed_workers_are_survived(client, tmp_path, n_killed):
 def test_work_waits_for_a_worker_that_comes_after_the_timeout():
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
     with (
-        distributed.LocalCluster(n_workers=0, threads_per_worker=1, **options) as cluster,
+        distributed.LocalCluster(
+            protocol="tcp", n_workers=0, threads_per_worker=1, **options
+        ) as cluster,
         distributed.Client(cluster, set_as_default=False, timeout=1) as client,
     ):
         threading.Timer(1.5, cluster.scale, [1]).start()

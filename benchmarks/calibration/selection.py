@@ -89,6 +89,40 @@ def population_sizes():
         yield row(setting, f"estimate_population_size, {method}", pd.concat(found), 250)
 
 
+def ancient_samples():
+    design = {"generations": range(0, 201, 50), "totals": 300}
+    rng, tables = np.random.default_rng(0), {"selection.fit": [], "taking the dates as exact": []}
+    data = selection.simulate(s=0.03, initial=0.15, n_loci=RUNS // 2, **design, **LARGE)
+    for locus in range(data.n_loci):
+        dates = np.maximum.accumulate(100 + data.generations + rng.normal(0, 15, 5).round())
+        for found, sd in zip(tables.values(), (15, None), strict=True):
+            dated = replace(data.select(locus), generations=dates, generation_sd=sd)
+            found.append(selection.fit(dated, **LARGE).to_frame())
+    setting = "5 samples of 300 over 200 generations, each dated to within 15; s = 0.03"
+    for method, found in tables.items():
+        yield row(setting, method, pd.concat(found), 0.03)
+    model = {"population_size": 1000, "ploidy": 2}
+    design = {"generations": range(0, 161, 20), "totals": 100, "initial": 1 / 2000}
+    data = selection.simulate(s=0.12, n_loci=2500, **design, **model)
+    kept = data.variants.index[data.variants["final_frequency"] > 0][:200]
+    fits = [selection.fit(data.select(locus), **model) for locus in kept]
+    setting = "A new mutation with s = 0.12 that survives 160 generations in 1,000 diploids"
+    yield row(setting, "fit.age", pd.concat(fit.age().to_frame() for fit in fits), 160)
+    table = pd.concat(fit.dominance().to_frame() for fit in fits)
+    yield row(setting, "fit.dominance", table, 0.5)
+
+
+def replicate_against_replicate():
+    """Take one replicate of the fly experiment as if it had become another."""
+    flies = pd.read_csv(harness.reference_dir() / "selection" / "dmel_poolseq.csv.gz")
+    counts, totals = (flies[[f"{part}_F59_R{r}" for r in (1, 2)]].to_numpy().T for part in "kn")
+    data = selection.TimeSeries(counts=counts, totals=totals, generations=[0, 118])
+    plain = selection.cmh(data)
+    for name, found in ("plain", plain), ("calibrated", plain.calibrated()):
+        what = f"Real flies, one replicate against another: p under 0.05 by the {name} CMH test"
+        yield harness.figure(what, f"{(found.pvalue.dropna() < 0.05).mean():.1%}", "5%")
+
+
 def lattice_error():
     """Compare with the full chain on random designs."""
     worst, rng = 0.0, np.random.default_rng(0)
@@ -120,6 +154,7 @@ def lattice_error():
 def main():
     harness.one_thread()
     rows = [*single_loci(), *epochs_and_differences(), *population_sizes(), *lattice_error()]
+    rows += [*ancient_samples(), *replicate_against_replicate()]
     notes = """Data come from the full Wright-Fisher chain, starting between 0.1 and 0.9 unless
         stated; fits use the default uniform start. Where an allele is often lost or fixed, the
         likelihood peaks on a bound, which the fit flags; such runs dominate the bias, and the

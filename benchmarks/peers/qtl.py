@@ -210,7 +210,6 @@ def every_design(folder):
             parts[-1] = probs.founder_shares("X")
         ours = np.concatenate([part.ravel("F") for part in parts])
         gaps.append(gap(ours, Path(folder, design, "probs")))
-    print(dict(zip(crosses, gaps, strict=True)))
     what = f"Probabilities in {len(gaps)} designs: largest difference from {PEER}"
     return [figure(what, f"{max(gaps):.0e}", "1e-8")]
 

@@ -79,9 +79,18 @@ def million_loci():
         done = subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True)
         with Path(folder, "scan.tsv").open() as handle:
             assert sum(1 for _ in handle) == 1_000_001
+        path = Path(folder, "loci.sync")
+        parsing, testing = (
+            harness.cpu_seconds(lambda f=f: f(gs.selection.stream_sync(path, GENERATIONS)), 1)[0]
+            for f in (list, gs.selection.cmh)
+        )
+        text = harness.cpu_seconds(lambda: pd.read_csv(path, sep="\t", header=None), 1)[0]
+    what = "CMH test of that file; reading it; pandas reading its cells as text, unsplit"
+    times = f"{testing:.1f} s; {parsing:.1f} s; {text:.1f} s"
+    cmh = harness.figure(what, times, "at most twice the reading")
     peak, seconds = map(float, done.stdout.split())
     what = "Selection scan of a million loci from a sync file, 11 samples: peak memory, CPU time"
-    return harness.figure(what, f"{peak / 1e9:.2f} GB, {seconds:.0f} s", "under 2 GB")
+    return harness.figure(what, f"{peak / 1e9:.2f} GB, {seconds:.0f} s", "under 2 GB"), cmh
 
 
 def main():
@@ -107,7 +116,7 @@ def main():
     notes = """diplo-locus is on no package registry. The baseline is its method: a dense forward
         pass on 1,001 equally spaced frequencies, with each gap's matrix formed once and shared by
         all loci. Our distance from the full chain is on the calibration page."""
-    harness.publish("speed", "selection", [*rows, million_loci()], notes)
+    harness.publish("speed", "selection", [*rows, *million_loci()], notes)
 
 
 if __name__ == "__main__":

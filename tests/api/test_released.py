@@ -6,9 +6,11 @@ restores it goes into its family's `RESTORING_OPTIONS` and into the upgrade step
 
 import json
 import warnings
+from functools import partial
 
 import pytest
 
+import genestats as gs
 from tests.api.digest import differences, digest
 from tests.api.examples import (
     CHANGED_DEFAULTS,
@@ -61,6 +63,10 @@ def test_solvers_give_the_released_answers(name, record, tmp_path):
 
 
 @pytest.mark.parametrize(("name", "record"), recorded("guides"))
-def test_released_guides_run_and_give_their_answers(name, record, tmp_path):
+def test_released_guides_run_and_give_their_answers(name, record, tmp_path, monkeypatch):
+    for call, options in RESTORING_OPTIONS.items():
+        family, _, function = call.partition(".")
+        original = getattr(getattr(gs, family), function)
+        monkeypatch.setattr(getattr(gs, family), function, partial(original, **options))
     values = release.guide_answer(record["program"], tmp_path)
     assert differences(values, record["values"], TOLERANCE) == []

@@ -110,7 +110,9 @@ def test_qtl2_defaults_for_codes_ids_and_sex(tmp_path):
 
 
 def test_a_call_that_the_control_file_does_not_list_is_missing(tmp_path):
-    read = cross(tmp_path, "crosstype: riself\ngenotypes: {A: 1, B: 2}")
+    read = cross(
+        tmp_path, "crosstype: riself\ngenotypes: {A: 1, B: 2}", geno="id,p,q 1,A,B 2,B,Z 3,A,A"
+    )
     assert read.genotypes["q"].tolist() == [2, -1, 0]
 
 

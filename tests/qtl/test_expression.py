@@ -51,11 +51,11 @@ def test_many_traits_with_gaps_give_what_each_gives_alone(design, related, extra
 
 
 def test_mixups_are_found_and_undone_and_clean_data_left_alone():
-    probs, traits, _, rng = study("do", 150, 80, 0.4)
-    traits += np.outer(rng.normal(size=150), rng.normal(0, 0.5, 80))  # a hidden batch
+    probs, traits, _, rng = study("do", 150, 200, 0.4)
+    traits += np.outer(rng.normal(size=150), rng.normal(0, 0.5, 200))  # a hidden batch
     assert not qtl.find_mixups(probs, traits).found
     wrong = traits.rename(index={"id3": "id9", "id9": "id3"})
-    wrong.loc["id20"] = traits.loc["id21"] + rng.normal(0, 0.2, 80)
+    wrong.loc["id20"] = traits.loc["id21"] + rng.normal(0, 0.2, 200)
     found = qtl.find_mixups(probs, wrong)
     assert found.samples["other_id"][found.flagged].to_dict() == {
         "id3": "id9",

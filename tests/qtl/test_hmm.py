@@ -11,9 +11,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from benchmarks.harness import peak_bytes
 from genestats import qtl
 from genestats.core import InputError, SizeLimitError
+from genestats.qtl.hmm.designs import get_design
 from genestats.qtl.hmm.model import best_paths, make_models, posteriors
 from genestats.qtl.hmm.model import loglik as fast_loglik
-from genestats.qtl.hmm.designs import get_design
 from tests.qtl import twins
 
 WITH_X = ["bc", "f2", "risib", "risib4", "risib8", "do", "general", "ail", "ail3"]

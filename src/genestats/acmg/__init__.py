@@ -14,7 +14,7 @@ from genestats.acmg.metrics import (
     score_verification,
 )
 from genestats.acmg.read import read_evidence_repository
-from genestats.acmg.strength import OddsPath, code_strengths, odds_path
+from genestats.acmg.strength import OddsPath, code_strengths, evidence_code, odds_path
 from genestats.acmg.tables import ClassifiedTable, classify_table
 from genestats.acmg.validity import GeneValidity, gene_validity
 
@@ -30,6 +30,7 @@ __all__ = [
     "classify",
     "classify_table",
     "code_strengths",
+    "evidence_code",
     "gene_validity",
     "odds_path",
     "parse_codes",

@@ -209,6 +209,38 @@ def code_strengths(
     return pd.DataFrame(list(rows.values()), pd.Index(rows, name="code"), names)
 
 
+@public
+def evidence_code(
+    likelihood_ratio: float,
+    *,
+    pathogenic: str = "PP1",
+    benign: str = "BS4",
+    odds_very_strong: float = 350,
+) -> str | None:
+    """Turn a likelihood ratio into a criterion at the strength that it reaches.
+
+    The default criteria are those of segregation, for the ratio of `carrier.cosegregation`.
+
+    Returns
+    -------
+    str or None
+        A code that `classify` takes, or None if the ratio is too near 1.
+
+    References
+    ----------
+    Tavtigian et al. (2018). Genetics in Medicine 20, 1054.
+
+    Examples
+    --------
+    >>> [evidence_code(ratio) for ratio in (20, 5, 1.5, 0.4)]
+    ['PP1_Strong', 'PP1_Moderate', None, 'BS4_Supporting']
+    """
+    ratio = as_floats(likelihood_ratio, "likelihood_ratio", ndim=0)
+    reject(ratio < 0, ratio, "likelihood_ratio", "give the ratio, not its log")
+    side, _, strength = _strength(max(float(ratio), 1e-300), odds_very_strong).partition("_")
+    return str(Code(pathogenic if side == "pathogenic" else benign, strength)) if strength else None
+
+
 def _ratio(counts: Counts) -> tuple[float, float]:
     """Return the likelihood ratio, and the standard error of its log."""
     a, m, b, n = counts

@@ -27,7 +27,7 @@ class Pedigree(Result):
     ----------
     people
         By person, parents first: father, mother, sex ("male", "female"), phenotype ("affected",
-        "unaffected") and test. None is unknown; a founder has neither parent.
+        "unaffected"), test and perhaps age. None is unknown; a founder has neither parent.
     """
 
     people: pd.DataFrame

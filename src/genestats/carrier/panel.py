@@ -1,7 +1,7 @@
 """Residual risk for every gene and ancestry of a screening panel."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -69,23 +69,43 @@ class PanelRisk(Estimate[pd.Series]):
         frame.insert(1, "detection_rate", self.detection_rate)
         return frame.assign(risk=self.estimate.map(one_in))
 
-    def couple(self, mother: str, father: str, *, father_tested: bool = True) -> Risk:
+    def couple(
+        self,
+        mother: str,
+        father: str,
+        *,
+        father_tested: bool = True,
+        mother_tested: bool = True,
+        mother_carries: Sequence[str] = (),
+        father_carries: Sequence[str] = (),
+    ) -> Risk:
         """Return the chance of a child affected at any gene, for parents of these ancestries.
 
-        The mother screened negative at every gene. So did the father, if he was tested.
+        A parent who was tested is negative at every gene but those that they carry.
         """
         genes = self.estimate.index.unique("gene")
         for ancestry in (mother, father):
             check_choice(ancestry, self.estimate.index.unique("ancestry"), "The ancestry")
             if absent := [gene for gene in genes if (gene, ancestry) not in self._rates]:
                 raise InputError(f"The panel has no row for {listing(absent)} in '{ancestry}'.")
+        carried = [
+            [own] if isinstance(own, str) else own for own in (mother_carries, father_carries)
+        ]
+        for gene in (*carried[0], *carried[1]):
+            check_choice(gene, genes, "The gene")
+
+        def carrier(gene: str, ancestry: str, tested: bool, own: Sequence[str]) -> tuple[Any, Any]:
+            p, d = self._rates[gene, ancestry]
+            return (
+                (1, 1) if gene in own else _risk(gene, p, d if tested else Rate(0), self._sampler)
+            )
+
         clear: Any = 1.0
         clear_draws: Any = 1.0
         for gene in genes:
-            risk, draws = _risk(gene, *self._rates[gene, mother], self._sampler)
+            risk, draws = carrier(gene, mother, mother_tested, carried[0])
             if self.inheritance[gene, mother] == "recessive":
-                p, d = self._rates[gene, father]
-                his = _risk(gene, p, d if father_tested else Rate(0.0), self._sampler)
+                his = carrier(gene, father, father_tested, carried[1])
                 risk, draws = risk * his[0], draws * his[1]
             clear, clear_draws = clear * (1 - risk / 4), clear_draws * (1 - draws / 4)
         return Risk(

@@ -11,6 +11,9 @@ import pandas as pd
 
 from genestats.core.atomic import PathLike
 
+UNLESS_NONE = {"fingerprint": "unless None"}
+"""Metadata for a field added to a released class, so that its old checkpoints still resume."""
+
 
 def file_sha256(path: PathLike) -> str:
     """Return the SHA-256 of a file's bytes."""
@@ -59,8 +62,13 @@ def _parts(value: Any) -> list[Any]:
         columns = value.items() if isinstance(value, pd.DataFrame) else [(None, value)]
         return [value.index, *[(name, column.to_numpy()) for name, column in columns]]
     if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value) if field.name != "findings"]
-        return [getattr(value, name) for name in names]
+        items = [(f, getattr(value, f.name)) for f in dataclasses.fields(value)]
+        items = [(f, held) for f, held in items if f.name != "findings"]
+        return [
+            (f.name, held) if f.metadata == UNLESS_NONE else held
+            for f, held in items
+            if held is not None or f.metadata != UNLESS_NONE
+        ]
     if isinstance(value, np.random.SeedSequence):
         return [value.entropy, value.spawn_key]
     if hasattr(value, "tocsr"):

@@ -145,3 +145,9 @@ def wald_pvalue(estimate: Any, se: Any, df: Any = None) -> Any:
         lower_tail = -np.abs(np.divide(estimate, se))
     pvalue = 2 * (special.ndtr(lower_tail) if df is None else special.stdtr(df, lower_tail))
     return float(pvalue) if np.ndim(pvalue) == 0 else pvalue
+
+
+def drop_limits(fit: Any, level: float) -> Limits:
+    """Return the profile interval of a fit whose `profile` is a log-likelihood on a fine grid."""
+    kept = fit.profile.index[fit.profile >= fit.profile.max() - critical_value(level) ** 2 / 2]
+    return kept[0], kept[-1]

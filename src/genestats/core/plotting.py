@@ -100,5 +100,32 @@ def manhattan(chrom: Any, position: Any, pvalue: Any, ax: Axes | None = None) ->
     return ax
 
 
+def qq(pvalues: dict[str, Any], ax: Axes | None = None) -> Axes:
+    """Draw each named set of p-values against the uniform's quantiles, with their 95% band."""
+    from scipy.special import betaincinv
+
+    ax = axes(ax)
+    for (name, values), colour in zip(pvalues.items(), PALETTE, strict=False):
+        values = np.sort(np.asarray(values, float))
+        n = max(int(np.isfinite(values).sum()), 1)
+        rank = np.unique(np.geomspace(1, n, 3000).round()).astype(int)
+        expected = _height((rank - 0.5) / n)
+        ax.scatter(expected, _height(values[rank - 1]), s=8, c=colour, label=literal(name))
+    band = (_height(betaincinv(rank, n + 1 - rank, tail)) for tail in (0.025, 0.975))
+    ax.fill_between(expected, *band, color=GREY, alpha=0.25, lw=0, zorder=0)
+    ax.plot(expected, expected, color=GREY, lw=0.8, zorder=0)
+    ax.set(xlabel="expected -log10 p", ylabel="observed -log10 p")
+    return legend_above(ax)
+
+
+def profile_curve(values: pd.Series, interval: tuple[float, float], ax: Axes | None) -> Axes:
+    """Draw a log-likelihood near its maximum, with the 95% interval; its index names the axis."""
+    ax, drop = axes(ax), values - values.max()
+    ax.plot(drop[drop > -10], color=BLUE)
+    ax.hlines(-1.92, interval[0], min(interval[1], values.index.max()), color=BLUE, ls="--", lw=1)
+    ax.set(xlabel=values.index.name, ylabel="log-likelihood less its maximum")
+    return ax
+
+
 def _height(pvalue: Any) -> Any:
     return -np.log10(np.maximum(np.asarray(pvalue, dtype=float), np.finfo(float).tiny))

@@ -7,7 +7,17 @@ import pandas as pd
 
 from genestats.core.checks import Array
 from genestats.core.intervals import Interval
-from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal, manhattan
+from genestats.core.plotting import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PALETTE,
+    Axes,
+    axes,
+    legend_above,
+    literal,
+    manhattan,
+)
 from genestats.genetics.chromosomes import chromosome_order
 
 if TYPE_CHECKING:
@@ -76,15 +86,15 @@ def scan(variants: pd.DataFrame, pvalue: pd.Series, qvalue: pd.Series, ax: Axes 
         ax.axhline(height, color=ORANGE, ls="--", lw=1, label="5% false discovery rate")
     if not placed:
         ax.set_xlabel("locus")
-    return _with_legend(ax)
+    return legend_above(ax) if found.any() else ax
 
 
-def size_profile(profile: pd.Series, interval: Interval, ax: Axes | None) -> Axes:
-    """Draw the log-likelihood of the population size near its maximum."""
-    ax, drop = axes(ax), profile - profile.max()
-    ax.plot(drop[drop > -10], color=BLUE)
-    ax.hlines(-_DROP, interval[0], min(interval[1], profile.index.max()), color=BLUE, ls="--", lw=1)
-    ax.set(xlabel="individuals", ylabel="log-likelihood less its maximum", xscale="log")
+def age(posterior: pd.Series, interval: Interval, ax: Axes | None) -> Axes:
+    """Draw the posterior of an allele's age."""
+    ax, inside = axes(ax), posterior.loc[interval[0] : interval[1]]
+    ax.plot(posterior, color=BLUE)
+    ax.fill_between(inside.index, inside, color=BLUE, alpha=0.2, lw=0)
+    ax.set(xlabel="age, in generations before the last sample", ylabel="posterior probability")
     return ax
 
 

@@ -10,13 +10,13 @@ from genestats.core.checks import Array, check_choice
 from genestats.core.errors import EstimationError
 from genestats.core.findings import notice
 from genestats.core.intervals import IntervalRule, Limits, critical_value
-from genestats.core.plotting import Axes
+from genestats.core.plotting import Axes, profile_curve
 from genestats.core.results import Estimate
-from genestats.selection import plots
 from genestats.selection.data.series import TimeSeries, as_series
 from genestats.selection.hmm.chain import groups
 from genestats.selection.hmm.lattice import Lattice
 from genestats.selection.hmm.model import build_model
+from genestats.selection.simulation import simulate
 from genestats.stats.mixtures import em_weights
 from genestats.stats.resampling import jackknife_covariance
 
@@ -28,6 +28,7 @@ _METHODS = {
 }
 _RANGE = (4, 10_000_000)  # chromosomes
 _BLOCKS = 50
+_BOOTSTRAP_LOCI = 10_000
 _BUMPS = 17
 _EM_STEPS = 150
 _RESOLVED_DROPS = (0.0, 2.0, 8.0)
@@ -38,7 +39,8 @@ def _size_limits(fit: "PopulationSize", level: float) -> Limits:
     root = critical_value(level)
     if fit.profile.empty:
         rate, se = fit._rate
-        return _inverse(rate + root * se), _inverse(rate - root * se)
+        rates = rate + fit._shift + root * se, rate + fit._shift - root * se
+        return _inverse(max(rates[0], rate)), _inverse(min(rates[1], rate))
     sizes = fit.profile.index[fit.profile >= fit.profile.max() - root**2 / 2]
     return sizes[0], np.inf if sizes[-1] == fit.profile.index[-1] else sizes[-1]
 
@@ -61,13 +63,16 @@ class PopulationSize(Estimate[float]):
     inflation: float
     profile: pd.Series
     _rate: tuple[float, float] = (np.nan, np.nan)  # a moment estimate of 1 / N, and its error
+    _shift: float = 0.0  # what it misses by, in a parametric bootstrap
     _interval: IntervalRule = _size_limits
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the likelihood, or for a moment estimator the interval."""
         if self.profile.empty:
             return super().plot(ax)
-        return plots.size_profile(self.profile, self.conf_int(), ax)
+        ax = profile_curve(self.profile, self.conf_int(), ax)
+        ax.set_xscale("log")
+        return ax
 
 
 @public
@@ -80,6 +85,7 @@ def estimate_population_size(
     error_rate: Any = None,
     pool_chromosomes: Any = None,
     method: str = "likelihood",
+    correct_bias: bool = True,
 ) -> PopulationSize:
     """Estimate one constant population size from loci that are neutral, in genome order.
 
@@ -92,6 +98,9 @@ def estimate_population_size(
         of starting frequencies from the loci. "waples" (1989), "jorde_ryman" (2007) and "jonas"
         (Jónás and others 2016) compare each replicate's first and last samples, at loci that vary
         in the first. They know no miscalls, and only "jonas" knows pools.
+    correct_bias
+        Waples's estimate is biased by rare alleles and pools. Move its interval by the bias that a
+        parametric bootstrap shows.
 
     Returns
     -------
@@ -129,6 +138,8 @@ def estimate_population_size(
         fields = _by_likelihood(data._take(usable), ploidy, _first_guess(data, pairs, ploidy))
     else:
         fields = _by_moments(data, pairs, ploidy, method)
+        if method == "waples" and correct_bias and np.isfinite(fields["estimate"]):
+            fields |= _bootstrap_bias(data, pairs, ploidy, fields["_rate"])
         pooled = data.pool_chromosomes is not None and method != "jonas"
         if pooled or np.any(data.error_rate):
             message = f"'{method}' takes no account of {'pools' if pooled else 'miscalls'}."
@@ -202,6 +213,23 @@ def _by_moments(
         "profile": pd.Series(dtype=float),
         "_rate": (float(rate), se),
     }
+
+
+def _bootstrap_bias(
+    data: TimeSeries, pairs: list[tuple[Array, Array]], ploidy: int, found: tuple[float, float]
+) -> dict[str, Any]:
+    """Simulate the design from the first samples' frequencies, at the estimated size."""
+    (rate, se), rng = found, np.random.default_rng(0)
+    loci = np.arange(_BOOTSTRAP_LOCI) * data.n_loci // _BOOTSTRAP_LOCI
+    first = np.concatenate([rows for rows, _ in pairs])
+    k, n = (table[first][:, loci].sum(axis=0) for table in (data.counts, data.totals))
+    design: dict[str, Any] = {"generations": data.generations, "totals": data.totals[:, loci]}
+    design |= {"initial": rng.beta(k + 0.5, n - k + 0.5), "pool_chromosomes": data.pool_chromosomes}
+    drawn = simulate(
+        s=0, population_size=np.clip(1 / rate, 2, 1e8), ploidy=ploidy, rng=rng, **design
+    )
+    seen, noise = _by_moments(drawn, pairs, ploidy, "waples")["_rate"]
+    return {"_shift": max(rate - seen, -rate), "_rate": (rate, float(np.hypot(se, noise)))}
 
 
 def _moment_terms(x: Array, y: Array, n0: Array, n1: Array, pools: list[Any], method: str) -> Array:

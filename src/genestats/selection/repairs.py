@@ -96,6 +96,9 @@ def polarise(data: Data, outgroup: Any = None, *, unmatched: str = "error") -> D
             chunk,
             counts=np.where(flip, chunk.totals - chunk.counts, chunk.counts),
             error_rate=rates,
+            likelihoods=None
+            if chunk.likelihoods is None
+            else np.where(flip[:, None], chunk.likelihoods[..., ::-1], chunk.likelihoods),
             variants=chunk.variants.assign(
                 effect_allele=np.where(flip, other, focal),
                 other_allele=np.where(flip, focal, other),

@@ -5,6 +5,7 @@ import pandas as pd
 from tests.api.studies import call
 
 EXAMPLES = {
+    "acmg.evidence_code": lambda s: call(20.0),
     "acmg.calibrate_odds": lambda s: call(0.1),
     "acmg.classify": lambda s: call("PVS1, PM2_Supporting"),
     "acmg.classify_table": lambda s: call(s.variants.reset_index(names="variant")),

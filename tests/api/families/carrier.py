@@ -5,7 +5,19 @@ import pandas as pd
 import genestats as gs
 from tests.api.studies import call
 
+VARIANTS = pd.DataFrame({"gene": "A", "AC": [30, 4], "AN": [9000, 8000], "nhomalt": [1, 0]})
+
+
+def _tested(s):
+    return s.family.assign(test=s.family["person"].map({"ann": "carrier", "bob": "non-carrier"}))
+
+
 EXAMPLES = {
+    "carrier.carrier_frequency": lambda s: call(VARIANTS),
+    "carrier.cosegregation": lambda s: call(
+        gs.carrier.read_pedigree(_tested(s)), "ann", penetrance=0.8, phenocopy_rate=0.01
+    ),
+    "carrier.estimate_penetrance": lambda s: call(gs.carrier.read_pedigree(_tested(s)), "ann"),
     "carrier.calibrate": lambda s: call(s.controls),
     "carrier.call_carriers": lambda s: call(s.assay[0]),
     "carrier.couple_risk": lambda s: call((16, 1000), 0.04, n_draws=200),
@@ -32,6 +44,11 @@ EXAMPLES = {
 }
 
 COMMANDS = {
+    "carrier frequency": lambda s: [s.file("variants.tsv", VARIANTS)],
+    "carrier segregation": lambda s: [
+        *(s.file("tested.tsv", _tested(s)), "--proband", "ann"),
+        *("--penetrance", 0.8, "--phenocopy-rate", 0.01),
+    ],
     "carrier pedigree": lambda s: [s.file("family.tsv", s.family), "--carrier-frequency", "4%"],
     "carrier risk": lambda s: [s.file("panel.tsv", s.panel)],
 }

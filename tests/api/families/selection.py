@@ -10,7 +10,21 @@ def _time_series(s):
     return columns(s.samples, counts="count", totals="total", generations="generation")
 
 
+def _eigenstrat(s):
+    people = s.dated_samples.assign(steppe=lambda t: t.index % 7 / 7)
+    s.file("old.ind", "".join(f"{name} U group\n" for name in people["sample"]))
+    s.file("old.snp", "rs1 1 0.0 100 A G\nrs2 1 0.0 200 C T\n")
+    calls = s.cohort[1].dosage[:, :2].astype(int).T
+    return s.file("old.geno", "".join("".join(map(str, row)) + "\n" for row in calls)), people
+
+
 EXAMPLES = {
+    "selection.cmh": lambda s: call(s.loci, population_size=200, ploidy=1),
+    "selection.read_eigenstrat": lambda s: call(*_eigenstrat(s)),
+    "selection.stream_eigenstrat": lambda s: call(*_eigenstrat(s)),
+    "selection.trend_given_ancestry": lambda s: call(
+        gs.selection.read_eigenstrat(*_eigenstrat(s), ancestry="steppe")
+    ),
     "selection.TimeSeries": lambda s: call(**_time_series(s), error_rate=s.samples["error"]),
     "selection.compare": lambda s: call(
         gs.selection.fit(**_time_series(s), **POPULATION),
@@ -37,7 +51,15 @@ EXAMPLES = {
     ),
 }
 
+RESTORING_OPTIONS = {f"selection.{name}": {"rare_start": False} for name in ("fit", "scan")}
+RESTORING_FLAGS = {"selection scan": ["--no-rare-start"]}
+
 COMMANDS = {
+    "selection cmh": lambda s: [s.sync, "--generations", "0,10"],
+    "selection trend": lambda s: [
+        *(_eigenstrat(s)[0], "--samples", s.file("people.tsv", _eigenstrat(s)[1])),
+        *("--ancestry", "steppe"),
+    ],
     "selection scan": lambda s: [
         *(s.file("loci.tsv", s.loci.to_frame()), "--population-size", 200, "--ploidy", 1)
     ],

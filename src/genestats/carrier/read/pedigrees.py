@@ -17,7 +17,7 @@ from genestats.io import Role, Table, read_table
 from genestats.io.cells import is_parquet, top_row
 from genestats.io.roles import binds, name_key, name_words
 
-TESTS = ("negative", "positive", "carrier", "non-carrier")
+TESTS = ("negative", "positive", "carrier", "non-carrier", "homozygous")
 _ROLES = (
     Role("family", "text", ["fid", "family_id", "pedigree", "fam"], required=False),
     Role("person", "text", ["iid", "id", "individual", "individual_id", "sample_id", "name"]),
@@ -26,7 +26,9 @@ _ROLES = (
     Role("sex", "text", ["gender"], missing=True),
     Role("phenotype", "text", ["pheno", "pheno1", "status", "affection_status"], missing=True),
     Role("test", "text", ["result", "screen"], required=False, missing=True),
+    Role("age", "text", ["age_years", "age_at_onset"], required=False, missing=True),
 )
+_PED_COLUMNS = 6  # and a seventh may hold tests
 _UNKNOWN = ("0", "-9", "u", "unknown", "other", "untested", "none")
 _NO_PARENT = ("-9", "-1", "none", "unknown")
 _CODES = {
@@ -48,7 +50,9 @@ def read_pedigree(
 
     The columns are family, person, father, mother, sex (1 male, 2 female), phenotype (1 unaffected,
     2 affected) and optionally test; 0 is unknown. A test is the screen's "negative" or "positive",
-    or a certain "carrier" or "non-carrier". Genotype columns are not read. If a name occurs in two
+    or a certain "carrier", "non-carrier" or "homozygous". A table with a header may have ``age``,
+    for risks that depend on it. Genotype columns are not read.
+    If a name occurs in two
     families, everyone is called ``family:person``. A parent without a row is added as a founder.
     A parent is looked for in the child's family only; 0, -9 and "none" are unknown.
 
@@ -105,6 +109,8 @@ def read_pedigree(
         names.append(person)
         codes = {name: decode(getattr(row, name), name, person) for name in _CODES}
         people[person] = {"father": father, "mother": mother, **codes}
+        if "age" in table.frame:
+            people[person]["age"] = None if row.age == "-9" else row.age
     check_unique(names, f"{table.source}: people")
     if added := _complete_parents(people):
         message = (
@@ -145,12 +151,12 @@ def _read(source: Any) -> tuple[Table, dict[str, str]]:
         return read_table(source), {}
     table = read_table(source, header=False)
     names = list(table.frame.columns)
-    if len(names) < len(_ROLES) - 1:
+    if len(names) < _PED_COLUMNS:
         raise FileFormatError(
             f"{table.source} has {counted(len(names), 'column')}, but a PED file has six: "
             "family, person, father, mother, sex and phenotype."
         )
-    used = len(_ROLES) if len(names) == len(_ROLES) else len(_ROLES) - 1
+    used = _PED_COLUMNS + (len(names) == _PED_COLUMNS + 1)
     return table, {role.name: name for role, name in zip(_ROLES[:used], names, strict=False)}
 
 

@@ -1,6 +1,5 @@
 """Exact carrier probabilities in a pedigree, and the Bayes table behind one person's."""
 
-import bisect
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,17 +8,30 @@ import pandas as pd
 
 from genestats.carrier.data import Pedigree
 from genestats.carrier.rates import Sampler, as_rate, one_in
-from genestats.carrier.read.pedigrees import decode
-from genestats.carrier.relatives.inheritance import Fact, Model
-from genestats.carrier.screening import INHERITANCE, Risk
+from genestats.carrier.relatives.drawing import draw_pedigree
+from genestats.carrier.relatives.inheritance import Disease, Fact, Model
+from genestats.carrier.relatives.setup import Problem, pose
+from genestats.carrier.screening import Risk
 from genestats.core.arguments import public
-from genestats.core.checks import Array, Seed, check_choice, check_size, listing
+from genestats.core.checks import (
+    Array,
+    Seed,
+    as_fractions,
+    as_positive,
+    check_choice,
+    check_level,
+    check_size,
+    listing,
+)
 from genestats.core.errors import InputError
+from genestats.core.findings import Finding, notice
 from genestats.core.intervals import Percentile
 from genestats.core.plotting import Axes, forest
 from genestats.core.results import Estimate
 
 MAX_PERSON_DRAWS = 20_000_000
+_USUAL_MUTATION_RATE = 1e-5
+_MATERIAL = 0.05  # a change in someone's chance
 
 
 class PedigreeRisk(Estimate[pd.Series]):
@@ -29,6 +41,7 @@ class PedigreeRisk(Estimate[pd.Series]):
     ----------
     affected
         Each person's chance of the affected genotype: two such alleles, or one on a male's X.
+        Under dominant inheritance it is one or two.
     loglik
         Of all phenotypes and tests.
     """
@@ -42,26 +55,30 @@ class PedigreeRisk(Estimate[pd.Series]):
 
     def risk(self, person: str, *, affected: bool = False) -> Risk:
         """Return a person's chance of being a carrier, or of the `affected` genotype."""
-        at = self._number(person)
+        at, draws = self._number(person), None
+        if self._draws is not None:
+            draws = _at_risk(self._draws[at], self._model) if affected else self._draws[at, :, 1]
         return Risk(
             estimate=float((self.affected if affected else self.estimate).iloc[at]),
             method=f"{person} {'has the affected genotype' if affected else 'is a carrier'}",
             findings=self.findings,
-            _draws=None if self._draws is None else self._draws[at, :, 1 + affected],
+            _draws=draws,
         )
 
     def bayes_table(self, person: str) -> pd.DataFrame:
         """Return the rows prior, conditional, joint and posterior, with a column per genotype.
 
         The prior uses all that is known but the person's own test and their descendants. Each of
-        those is a conditional row, given the genotype and the rows above it.
+        those is a conditional row, given the genotype and the rows above it. So is the person's
+        own phenotype, under dominant inheritance.
         """
         at, names = self._number(person), self.estimate.index
         line = {at}
         for child, *parents in self._model.scopes:
             if line.intersection(parents):
                 line.add(child)
-        own_phenotype = {(at, "affected"), (at, "unaffected")}
+        dominant = self._model.disease.inheritance == "dominant"
+        own_phenotype = set() if dominant else {(at, "affected"), (at, "unaffected")}
         later = [fact for fact in self._facts if fact[0] in line and fact not in own_phenotype]
         known = [fact for fact in self._facts if fact not in later]
         doses, loglik = self._model.doses(known, self._rates)
@@ -73,7 +90,8 @@ class PedigreeRisk(Estimate[pd.Series]):
             ratio = doses[at, 0] * np.exp(loglik[0] - scale) / np.where(before > 0, before, 1)
             rows[f"conditional: {names[fact[0]]} {fact[1]}"] = ratio
         rows |= {"joint": np.prod(list(rows.values()), axis=0), "posterior": doses[at, 0]}
-        table = pd.DataFrame(rows, ["non-carrier", "carrier", "affected"]).T.rename_axis("row")
+        genotypes = ["non-carrier", "carrier", "homozygous" if dominant else "affected"]
+        table = pd.DataFrame(rows, genotypes).T.rename_axis("row")
         return table.loc[:, table.loc["prior"] > 0]
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
@@ -84,6 +102,11 @@ class PedigreeRisk(Estimate[pd.Series]):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each person's chance of being a carrier."""
         return forest(self.to_frame(), ax, label="chance of being a carrier")
+
+    def plot_pedigree(self, ax: Axes | None = None, *, person: str | None = None) -> Axes:
+        """Draw the family with each chance of being a carrier, beside a `person`'s Bayes table."""
+        table = None if person is None else self.bayes_table(person).rename_axis(person)
+        return draw_pedigree(self._model, self.estimate, table, ax)
 
     def _number(self, person: str) -> int:
         return self.estimate.index.get_loc(check_choice(person, self.estimate.index, "person"))
@@ -99,6 +122,13 @@ def pedigree_risk(
     mutation_rate: Any = 0.0,
     penetrance: Any = 1.0,
     tests: Mapping[str, str] | None = None,
+    likelihood_ratios: Mapping[str, Any] | None = None,
+    ancestry: Any = None,
+    phenocopy_rate: Any = 0.0,
+    reproductive_fitness: float | None = None,
+    male_mutation_ratio: float = 1.0,
+    mosaic_share: float = 0.0,
+    mosaic_transmission: float = 0.1,
     n_draws: int = 2000,
     rng: Seed = 0,
 ) -> PedigreeRisk:
@@ -116,18 +146,35 @@ def pedigree_risk(
     Parameters
     ----------
     carrier_frequency
-        Among founders; for an X-linked condition, among women. If affected males do not
-        reproduce, it is four times the mutation rate.
+        Among founders; for an X-linked condition, among women.
     inheritance
-        "recessive" or "x-linked".
+        "recessive", "x-linked" or "dominant".
     detection_rate
         The share of pathogenic alleles that the screen finds.
     mutation_rate
-        Per gamete.
-    penetrance
-        Of the affected genotype.
+        Per egg. Where zero decides the answer, there is a warning.
+    penetrance, phenocopy_rate
+        The chance of being affected with the genotype, and without it. Either may be cumulative,
+        as ``{age: risk}`` or a table by age with the columns male and female. The pedigree then
+        needs a column ``age``: at onset, or when last seen well.
     tests
         Results by person, over those in the pedigree; see `read_pedigree`.
+    likelihood_ratios
+        Any other test, as ``{person: ratio}`` or ``{person: {test: ratio}}``: the result's chance
+        in a carrier over that in a non-carrier. Three numbers are its chances with 0, 1 and 2
+        pathogenic alleles, where a male's one X counts as 2.
+    ancestry
+        ``{founder: name}`` or ``{founder: {name: share}}``. Then `carrier_frequency` and
+        `detection_rate` may be ``{name: rate}``.
+    reproductive_fitness
+        The children of someone with the affected genotype, relative to others': 0 for Duchenne
+        dystrophy. It gives the mutation rate at equilibrium, and makes parents less likely to have
+        that genotype.
+    male_mutation_ratio
+        The mutation rate in sperm over that in eggs.
+    mosaic_share, mosaic_transmission
+        The share of new mutations that come from a parent with a mosaic germline, and the share of
+        that parent's gametes that have it. Their product is the recurrence risk.
 
     Returns
     -------
@@ -156,64 +203,74 @@ def pedigree_risk(
     joint                            0.333    0.067
     posterior                        0.833    0.167
     """
-    x_linked = check_choice(inheritance, INHERITANCE, "inheritance") == "x-linked"
-    if not isinstance(pedigree, Pedigree):
-        raise InputError("pedigree must come from read_pedigree.")
-    people = pedigree.people
+    fitness = None
+    if reproductive_fitness is not None:
+        fitness = float(as_fractions(reproductive_fitness, "reproductive_fitness", ndim=0))
+        if as_rate(mutation_rate, "mutation_rate").mean:
+            raise InputError("reproductive_fitness sets the mutation rate: give one or the other.")
+    disease = Disease(
+        inheritance,
+        fitness,
+        float(as_positive(male_mutation_ratio, "male_mutation_ratio", ndim=0)),
+        as_rate(mosaic_share, "mosaic_share").mean,
+        float(check_level(mosaic_transmission, "mosaic_transmission")),
+    )
     given = {"carrier_frequency": carrier_frequency, "detection_rate": detection_rate}
     given |= {"mutation_rate": mutation_rate, "penetrance": penetrance}
-    rates = {name: as_rate(value, name) for name, value in given.items()}
-    means = {name: rate.mean for name, rate in rates.items()}
-    if means["carrier_frequency"] > 0.5:
-        raise InputError("carrier_frequency is above 0.5, which no allele frequency gives.")
-    if x_linked and len(unknown := people.index[people["sex"].isna()]):
-        raise InputError(f"An X-linked condition needs the sex of {listing(unknown)}.")
-    facts = _facts(people, tests or {})
-    screened = any(fact in ("positive", "negative") for _, fact in facts)
-    model = Model(people, x_linked, screened and means["detection_rate"] < 1)
-    doses, loglik = model.doses(facts, means)
-    if not np.isfinite(loglik[0]):
-        raise _impossible(model, facts, means, people.index)
+    given |= {"phenocopy_rate": phenocopy_rate}
+    problem = pose(pedigree, disease, given, tests, likelihood_ratios, ancestry)
+    (model, facts, rates), people = problem, pedigree.people
+    doses, loglik = problem.solve()
     sampler, draws = Sampler(n_draws, rng), None
     if any(rate.uncertain for rate in rates.values()):
         size = len(people) * sampler.n_draws
         check_size(size, MAX_PERSON_DRAWS, "draws of a person", "lower n_draws")
         draws = model.doses(facts, {k: sampler.draw(rate, k) for k, rate in rates.items()})[0]
     return PedigreeRisk(
-        estimate=pd.Series(doses[:, 0, 1], people.index),
+        estimate=pd.Series(doses[:, 1], people.index),
         se=pd.Series(np.nan if draws is None else draws[..., 1].std(axis=1), people.index),
         pvalue=pd.Series(np.nan, people.index),
-        affected=pd.Series(doses[:, 0, 2], people.index),
-        loglik=float(loglik[0]),
+        affected=pd.Series(_at_risk(doses, model), people.index),
+        loglik=loglik,
         method=f"exact peeling, {inheritance}",
         scale="probability",
-        findings=pedigree.findings,
+        findings=pedigree.findings + _doubts(problem, doses),
         _model=model,
         _facts=facts,
-        _rates=means,
+        _rates=problem.means,
         _draws=draws,
         _interval=Percentile(None if draws is None else draws[..., 1]),
     )
 
 
-def _facts(people: pd.DataFrame, tests: Mapping[str, str]) -> tuple[Fact, ...]:
-    if strangers := [name for name in tests if name not in people.index]:
-        raise InputError(f"tests names {listing(strangers)}, who is not in the pedigree.")
-    results = people["test"].to_dict() | {k: decode(v, "test", k) for k, v in tests.items()}
-    known = enumerate(zip(people["phenotype"], results.values(), strict=True))
-    return tuple((at, fact) for at, pair in known for fact in pair if fact)
+def _at_risk(doses: Array, model: Model) -> Array:
+    return doses[..., 2] + doses[..., 1] * (model.disease.inheritance == "dominant")
 
 
-def _impossible(
-    model: Model, facts: tuple[Fact, ...], rates: dict[str, float], names: pd.Index
-) -> InputError:
-    """Name the first fact, from the founders down, that those before it rule out."""
-
-    def ruled_out(last: int) -> bool:
-        return not np.isfinite(model.doses(facts[: last + 1], rates)[1][0])
-
-    person, fact = facts[bisect.bisect_left(range(len(facts)), True, key=ruled_out)]
-    return InputError(
-        f"The pedigree is impossible under this model: '{names[person]}' cannot be {fact}, given "
-        "what else is known. Check the records, or allow a mutation_rate or a lower penetrance."
-    )
+def _doubts(problem: Problem, doses: Array) -> list[Finding]:
+    """Warn where the answer rests on there being no new mutations, or on affected fathers."""
+    (model, facts, _), rates, names = problem, problem.means, problem.model.people.index
+    if model.disease.fitness is not None or all(fact != "affected" for _, fact in facts):
+        return []
+    findings, x_linked = [], model.disease.inheritance == "x-linked"
+    if not rates["mutation_rate"]:
+        frequency = min(value for name, value in rates.items() if name.startswith("carrier"))
+        trial = frequency / 4 if x_linked else min(frequency / 4, _USUAL_MUTATION_RATE)
+        other = model.doses(facts, rates | {"mutation_rate": trial})[0][:, 0, 1]
+        at = int(np.abs(other - doses[:, 1]).argmax())
+        if abs(other[at] - doses[at, 1]) > _MATERIAL:
+            message = (
+                f"The answer rests on a mutation rate of zero: at {trial:.2g} a gamete, "
+                f"'{names[at]}' is a carrier with chance {other[at]:.2f}, not {doses[at, 1]:.2f}. "
+                "Give reproductive_fitness (0 for a lethal disease) or mutation_rate."
+            )
+            findings.append(notice("no_new_mutations", message, doubtful=True, person=names[at]))
+    fathers = {scope[1] for scope in model.scopes if len(scope) > 1 and x_linked}
+    unseen = sorted(at for at in fathers if (at, "affected") not in facts)
+    if suspects := [names[at] for at in unseen if doses[at, 2] > _MATERIAL]:
+        message = (
+            f"The answer allows that the father {listing(suspects)} has the affected genotype. If "
+            "such men seldom have children, give reproductive_fitness."
+        )
+        findings.append(notice("affected_fathers", message, doubtful=True, people=suspects))
+    return findings

@@ -16,6 +16,7 @@ from genestats.genetics.sumstats.data import SummaryStats
 from genestats.stats.tails import z_from_neg_log10
 
 _RELATIVE_SLACK, _ABSOLUTE_SLACK = 0.15, 0.3
+_STRONG_Z = 3.0
 _CAUSES = {
     "variance": "They agree if se is a variance.",
     "odds_ratio": "They agree if beta is an odds ratio.",
@@ -82,6 +83,8 @@ def find_pvalue_mismatch(stats: SummaryStats, *, name: str = "The statistics") -
     beta, se, reported, n = _numbers(table)
     with np.errstate(all="ignore"):
         flagged = _disagree(beta, se, reported, n)
+        if "rate ratio" in (stats.scale or ""):  # a strong effect on counts shrinks the score's z
+            flagged &= (reported < _STRONG_Z) | (reported > np.abs(beta / se))
         readings = {"variance": (beta, np.sqrt(se)), "odds_ratio": (np.log(beta), se)}
         cause = "unknown" if flagged.any() else None
         for reading, (b, s) in readings.items():

@@ -21,7 +21,7 @@ class Origin(NamedTuple):
 DIVERSITY_OUTBRED = Origin(
     np.arange(5, 14)[:, None], np.array([21, 64, 24, 10, 5, 9, 5, 3, 3]) / 144
 )
-HETEROGENEOUS_STOCK = Origin(np.ones((1, 1), int), np.ones(1))
+HETEROGENEOUS_STOCK = Origin(np.array([[2]]), np.ones(1))
 _UNLINKED = 1 / 64
 
 

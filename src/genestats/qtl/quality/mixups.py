@@ -17,6 +17,7 @@ from genestats.qtl import plots
 from genestats.qtl.hmm.probabilities import Probabilities
 from genestats.qtl.mapping.inputs import is_additive, prepare
 from genestats.qtl.mapping.peaks import scan_peaks
+from genestats.stats.linear import column_basis
 
 _FEWEST_TRAITS, _MOST_TRAITS = 5, 200
 
@@ -76,27 +77,33 @@ def find_mixups(
     inputs = prepare(probs.ids, expression, covariates, transform="rank_normal")
     rows = np.unique(np.concatenate([group.rows for group in inputs.groups]))
     traits = inputs.traits.loc[:, (inputs.status == "ok") & (inputs.n >= 0.8 * len(rows))]
-    peaks = scan_peaks(probs, traits, covariates=covariates, threshold=min_lod).peaks
+    design = inputs.design.to_numpy()[rows]
+    columns = np.hstack([design[:, 1:], _leading_components(traits.to_numpy()[rows], design)])
+    known_and_hidden = pd.DataFrame(columns, probs.ids[rows]).add_prefix("covariate")
+    peaks = scan_peaks(probs, traits, covariates=known_and_hidden, threshold=min_lod).peaks
     peaks = peaks.sort_values("lod", ascending=False).drop_duplicates("trait")
-    peaks = peaks.iloc[: min(_MOST_TRAITS, len(rows) // 2), :5].reset_index(drop=True)
+    peaks = peaks.iloc[:_MOST_TRAITS, :5].reset_index(drop=True)
     if len(peaks) < _FEWEST_TRAITS:
         raise EstimationError(
             f"Only {counted(len(peaks), 'trait')} have an eQTL above LOD {min_lod:g}, too few to "
             "tell samples apart. Give more traits, and check that the ids are the cross's."
         )
-    design = inputs.design.to_numpy()[rows]
     observed, predicted = np.empty((len(rows), len(peaks))), np.empty((len(probs.ids), len(peaks)))
+    leverage = np.zeros(observed.shape)
     for chrom, here in peaks.groupby("chrom"):
         values = probs._chromosomes[str(chrom)].values(additive=additive)
         for at, trait, marker in zip(here.index, here["trait"], here["marker_id"], strict=True):
             states, y = values[probs._locate(marker)[1]].T, traits[trait].to_numpy()[rows]
             matrix, known = np.hstack([states[rows], design]), ~np.isnan(y)
             beta, k = np.linalg.lstsq(matrix[known], y[known], rcond=1e-8)[0], states.shape[1]
+            leverage[known, at] = np.square(column_basis(matrix[known])).sum(axis=1)
             predicted[:, at] = states @ beta[:k]
             observed[:, at] = np.where(known, y - design @ beta[k:], predicted[rows, at])
-    root = _inverse_root(observed - predicted[rows])
+    # Each sample is judged by the fit without it, which a wrong label cannot have bent.
+    errors = (observed - predicted[rows]) / (1 - np.minimum(leverage, 0.5))
+    root = _inverse_root(errors)
     distance = cdist(observed @ root, predicted @ root) / np.sqrt(len(peaks))
-    own = distance[np.arange(len(rows)), rows]
+    own = np.linalg.norm(errors @ root, axis=1) / np.sqrt(len(peaks))
     distance[np.arange(len(rows)), rows] = np.inf
     # The scale is free, so that a noisy sample is no evidence. A likelihood ratio passes c by
     # chance less than once in c, and there is one for each pair.
@@ -142,3 +149,11 @@ def _inverse_root(residuals: Array) -> Array:
     values, vectors = np.linalg.eigh(np.corrcoef(residuals.T))
     strong = values > (1 + np.sqrt(p / n)) ** 2
     return vectors / spread[:, None] / np.sqrt(np.where(strong, values, values[~strong].mean()))
+
+
+def _leading_components(values: Array, design: Array) -> Array:
+    """Return the few components that stand far above noise and above single eQTL: batches."""
+    (n, p), filled = values.shape, np.nan_to_num(values)
+    left = filled - design @ np.linalg.lstsq(design, filled, rcond=None)[0]
+    vectors, lengths, _ = np.linalg.svd(left / left.std(axis=0), full_matrices=False)
+    return vectors[:, lengths**2 > 2 * (np.sqrt(n) + np.sqrt(p)) ** 2][:, : n // 20]

@@ -2,32 +2,30 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import field, replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from genestats.core.alignment import align, align_columns
 from genestats.core.checks import (
     Array,
     as_counts,
     as_floats,
-    as_fractions,
-    check_unique,
     counted,
     listing,
     reject,
 )
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, Findings
+from genestats.core.fingerprint import UNLESS_NONE
 from genestats.core.plotting import Axes
 from genestats.core.results import Container
 from genestats.selection import plots
+from genestats.selection.data import checks
 from genestats.selection.data.times import as_generations
 
 CHUNK_SIZE = 20_000
-
-_MAX_COUNT = 2**31 - 1
 
 
 class Miscalls(NamedTuple):
@@ -66,6 +64,13 @@ class TimeSeries(Container):
         For pool-seq, the chromosomes in each pool: ploidy times the individuals.
     replicates
         A label per sample, for populations that drift apart under the same selection.
+    likelihoods
+        Where each sample is one diploid: samples x loci x 3, the likelihood of its reads given 0,
+        1 and 2 copies, in the order of `counts`. The Wright-Fisher likelihood then uses these.
+    generation_sd
+        The standard deviation of each sample's date, in generations.
+    ancestry
+        Samples x numbers that describe their ancestry: admixture shares or principal components.
 
     Examples
     --------
@@ -81,23 +86,26 @@ class TimeSeries(Container):
     error_rate: Any = 0.0
     pool_chromosomes: Any = None
     replicates: Any = None
+    likelihoods: Any = field(default=None, metadata=UNLESS_NONE)
+    generation_sd: Any = field(default=None, metadata=UNLESS_NONE)
+    ancestry: Any = field(default=None, metadata=UNLESS_NONE)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         samples = {
-            name: _aligned(getattr(self, name), self.counts, name)
-            for name in ("totals", "generations", "pool_chromosomes", "replicates")
+            name: checks.aligned(getattr(self, name), self.counts, name)
+            for name in ("totals", "generations", "pool_chromosomes", "replicates", "generation_sd")
         }
         # Falling generations suggest times before the present. Where labels tie the counts to the
         # generations, only the order in which the generations were given can show that.
         as_generations(self.generations, ordered=self.replicates is None)
         generations = as_generations(samples["generations"], ordered=False)
-        counts, totals = _checked_counts(self.counts, samples["totals"], len(generations))
+        counts, totals = checks.checked_counts(self.counts, samples["totals"], len(generations))
         order: Any = np.argsort(generations, kind="stable")
         order = slice(None) if (np.diff(order) > 0).all() else order
-        rates = _checked_miscalls(self.error_rate, self.counts, counts.shape)
+        rates = checks.checked_miscalls(self.error_rate, self.counts, counts.shape)
         fields = {
-            "variants": _checked_variants(self.variants, self.counts, counts.shape[1]),
+            "variants": checks.checked_variants(self.variants, self.counts, counts.shape[1]),
             "counts": counts[order],
             "totals": totals[order],
             "generations": generations[order],
@@ -106,11 +114,25 @@ class TimeSeries(Container):
         if self.pool_chromosomes is not None:
             pools = as_counts(samples["pool_chromosomes"], "pool_chromosomes")
             reject(pools < 1, pools, "pool_chromosomes", "a pool holds at least one chromosome")
-            pools = _per_sample(pools, "pool_chromosomes", len(generations))
+            pools = checks.per_sample(pools, "pool_chromosomes", len(generations))
             fields["pool_chromosomes"] = pools[order].astype(np.int64)
         if self.replicates is not None:
             labels = np.asarray(samples["replicates"]).astype(str)
-            fields["replicates"] = _per_sample(labels, "replicates", len(generations))[order]
+            fields["replicates"] = checks.per_sample(labels, "replicates", len(generations))[order]
+        if self.generation_sd is not None:
+            spread = as_floats(samples["generation_sd"], "generation_sd")
+            reject(spread < 0, spread, "generation_sd", "it cannot be negative")
+            fields["generation_sd"] = checks.per_sample(spread, "generation_sd", len(generations))[
+                order
+            ]
+        if self.ancestry is not None:
+            fields["ancestry"] = checks.checked_ancestry(self.ancestry, self.counts)[order]
+        if self.likelihoods is not None:
+            if self.pool_chromosomes is not None:
+                raise InputError("likelihoods are of individuals: leave out pool_chromosomes.")
+            fields["likelihoods"] = checks.checked_likelihoods(self.likelihoods, counts.shape)[
+                order
+            ]
         for name, value in fields.items():
             object.__setattr__(self, name, value)
 
@@ -161,6 +183,7 @@ class TimeSeries(Container):
             counts=self.counts[:, loci],
             totals=self.totals[:, loci],
             variants=self.variants.iloc[loci],
+            likelihoods=None if self.likelihoods is None else self.likelihoods[:, loci],
             error_rate=Miscalls(*(r[:, loci] if r.shape[1] > 1 else r for r in self.error_rate)),
         )
 
@@ -192,6 +215,13 @@ def as_series(counts: Any, totals: Any, generations: Any, **sampling: Any) -> Ti
     return replace(counts, **given) if given else counts
 
 
+def as_chunks(data: TimeSeries | Iterable[TimeSeries]) -> tuple[TimeSeries, Iterator[TimeSeries]]:
+    """Return the first chunk of a genome, and all of them, checked as they come."""
+    parts = iter([data] if isinstance(data, TimeSeries) or not isinstance(data, Iterable) else data)
+    first = _checked_chunk(next(parts, None), None)
+    return first, chain([first], (_checked_chunk(part, first) for part in parts))
+
+
 def with_last_findings(
     chunks: Iterator[TimeSeries], findings: Callable[[], Iterable[Finding]], if_empty: str
 ) -> Iterator[TimeSeries]:
@@ -213,97 +243,19 @@ def side_by_side(chunks: Iterable[TimeSeries]) -> TimeSeries:
         counts=np.hstack([part.counts for part in parts]),
         totals=np.hstack([part.totals for part in parts]),
         variants=pd.concat([part.variants for part in parts]),
+        likelihoods=None
+        if parts[0].likelihoods is None
+        else np.hstack([part.likelihoods for part in parts]),
         findings=Findings(finding for part in parts for finding in part.findings),
     )
 
 
-def _aligned(values: Any, counts: Any, name: str) -> Any:
-    """Put a labelled argument in the order of labelled counts."""
-    if not all(isinstance(part, pd.Series | pd.DataFrame) for part in (values, counts)):
-        return values
-    values = align(values, counts.index, name)
-    return align_columns(values, counts.columns, name) if counts.ndim == 2 else values
-
-
-def _checked_counts(counts: Any, totals: Any, n_samples: int) -> tuple[Array, Array]:
-    k, n = _whole(counts, "counts"), _whole(totals, "totals")
-    if k.ndim not in (1, 2) or len(k) != n_samples or not k.size:
+def _checked_chunk(part: Any, first: TimeSeries | None) -> TimeSeries:
+    if not isinstance(part, TimeSeries):
         raise InputError(
-            f"counts has shape {k.shape}, but needs a row for each of the {n_samples} generations "
-            "and a column for each locus; transpose it if loci are the rows."
+            f"A scan takes a TimeSeries or chunks of one, not {type(part).__name__}: "
+            "read a file with read_counts, stream_sync or stream_vcf, or pass arrays to fit."
         )
-    if n.shape not in (k.shape, (), (n_samples,), (n_samples, 1)):
-        raise InputError(f"totals has shape {n.shape}, which does not match counts, {k.shape}.")
-    shape = k.shape
-    k, n = k.reshape(n_samples, -1), n.reshape(n_samples, -1) if n.ndim else n
-    reject(
-        (k > n).reshape(shape),
-        counts,
-        "counts",
-        "a count is above its total; totals count both alleles, so check the order of the two",
-    )
-    if k.dtype.kind == "f" or n.dtype.kind == "f":
-        empty = np.isnan(k) | np.isnan(n)
-        k, n = np.where(empty, 0, k), np.where(empty, 0, n)
-    return k.astype(np.int32), np.broadcast_to(n, k.shape).astype(np.int32)
-
-
-def _whole(values: Any, name: str) -> Array:
-    if isinstance(values, np.ndarray) and values.dtype.kind in "iu":
-        array = values
-        reject(array < 0, values, name, "counts cannot be negative")
-    else:
-        array = np.rint(as_counts(values, name, allow_nan=True))
-    reject(array > _MAX_COUNT, values, name, "no sample is so deep; check the column")
-    return array
-
-
-def _per_sample(values: Array, name: str, n_samples: int) -> Array:
-    if values.shape not in ((), (n_samples,)):
-        raise InputError(f"{name} needs one value, or one for each of the {n_samples} samples.")
-    return np.broadcast_to(values, n_samples)
-
-
-def _checked_miscalls(error_rate: Any, counts: Any, shape: tuple[int, ...]) -> list[Array]:
-    directional = isinstance(error_rate, tuple) and len(error_rate) == 2
-    rates = []
-    for given in error_rate if directional else [error_rate]:
-        rate = as_fractions(_aligned(given, counts, "error_rate"), "error_rate")
-        rate = rate[:, None] if rate.ndim == 1 else np.atleast_2d(rate)
-        if (
-            rate.ndim > 2
-            or rate.shape[0] not in (1, shape[0])
-            or rate.shape[1] not in (1, shape[1])
-        ):
-            raise InputError(
-                f"error_rate has shape {np.shape(given)}: give one rate, one for each of the "
-                f"{shape[0]} samples, samples x loci, or Miscalls(focal_to_other, other_to_focal)."
-            )
-        rates.append(np.broadcast_to(rate, (shape[0], rate.shape[1])))
-    lost, gained = np.broadcast_arrays(rates[0], rates[-1])
-    if (bad := lost + gained >= 1 - 1e-9).any():
-        at = tuple(np.argwhere(bad)[0])
-        raise InputError(
-            f"error_rate leaves the allele unidentifiable: in sample {at[0]} the two directions, "
-            f"{lost[at]:g} and {gained[at]:g}, add up to 1 or more, so a call says nothing about "
-            "the allele or says the opposite. Give the chance of a wrong call, as a fraction."
-        )
-    return [rates[0], rates[-1]]
-
-
-def _checked_variants(variants: pd.DataFrame, counts: Any, n_loci: int) -> pd.DataFrame:
-    if not isinstance(variants, pd.DataFrame):
-        raise InputError(f"variants must be a DataFrame, not {type(variants).__name__}.")
-    if variants.shape == (0, 0):
-        labelled = isinstance(counts, pd.DataFrame)
-        variants = pd.DataFrame(index=counts.columns if labelled else pd.RangeIndex(n_loci))
-    elif "variant_id" in variants:
-        variants = variants.set_index("variant_id")
-    if isinstance(counts, pd.DataFrame) and counts.columns.isin(variants.index).all():
-        variants = align(variants, counts.columns, "variants")
-    if len(variants) != n_loci:
-        raise InputError(f"variants has {len(variants):,} rows for {n_loci:,} loci.")
-    check_unique(variants.index, "Loci", "give each its own variant_id")
-    if "position_bp" in variants:
-        as_floats(variants["position_bp"], "position_bp", allow_nan=True)
-    return variants.rename_axis("variant_id")
+    if first is not None and not np.array_equal(part.generations, first.generations):
+        raise InputError("The chunks of a scan must all have the same generations.")
+    return part

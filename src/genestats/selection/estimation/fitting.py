@@ -1,7 +1,6 @@
 """Maximum likelihood for s, at one locus or along a genome."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain as joined
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,26 @@ from scipy import special
 from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
 from genestats.core.batch import run_scan, spans
-from genestats.core.checks import Array, check_integer, counted
-from genestats.core.errors import InputError
+from genestats.core.checks import check_integer, counted
 from genestats.core.findings import Finding, Findings, notice
-from genestats.selection.data.series import CHUNK_SIZE, TimeSeries, as_series
+from genestats.selection.data.series import CHUNK_SIZE, TimeSeries, as_chunks, as_series
+from genestats.selection.estimation.profiles import profiles, starts_rare, widening_findings
 from genestats.selection.estimation.results import ABOUT, SelectionFit, SelectionScan
-from genestats.selection.estimation.search import check_bounds, logit_slopes, search_grid
+from genestats.selection.estimation.search import check_bounds
+from genestats.selection.genome.ancestry import find_ancestry_change
+from genestats.selection.genome.calibration import find_inflation
 from genestats.selection.hmm.chain import Chain, groups
 from genestats.selection.hmm.model import Model, build_model, find_long_drift
 from genestats.stats import qvalues
-from genestats.stats.profiles.batch import LIMITS, ProfileLimits, Profiles, profile
+from genestats.stats.profiles.batch import LIMITS, ProfileLimits
 
 S_BOUNDS = (-0.5, 1.0)
 
 _FITTED = ["estimate", "se", "loglik", "null_loglik", "status", "n", *LIMITS]
+_WHY_INFLATED = (
+    "The effective size may be smaller than given, ancestry may change by migration, or much of "
+    "the genome may hitchhike."
+)
 _TROUBLES = {
     "flat": (
         "flat_likelihood",
@@ -60,6 +65,7 @@ def fit(
     initial: str | float = "uniform",
     method: str = "auto",
     s_bounds: tuple[float, float] = S_BOUNDS,
+    rare_start: bool = True,
 ) -> Any:
     """Estimate s by maximum likelihood, with a profile interval and a likelihood-ratio test.
 
@@ -71,6 +77,10 @@ def fit(
         One locus, or samples x loci. A `TimeSeries` replaces all three.
     s_bounds
         The range to search, which includes 0. The default runs from halving fitness to doubling it.
+    rare_start
+        Where an allele is rare in the first samples, a uniform start makes it seem to fall. The
+        interval then also holds each s that a start in proportion to 1 / p(1 - p) accepts, and the
+        test takes the smaller statistic. False gives the uniform start's alone.
 
     Returns
     -------
@@ -85,7 +95,7 @@ def fit(
     --------
     >>> result = fit([4, 9, 16], 20, [0, 10, 20], population_size=200, ploidy=1)
     >>> round(result.estimate, 3), [round(end, 2) for end in result.conf_int()]
-    (0.142, [0.04, 0.27])
+    (0.142, [0.04, 0.29])
     """
     sampling = {"error_rate": error_rate, "pool_chromosomes": pool_chromosomes}
     data = as_series(counts, totals, generations, **sampling)
@@ -99,9 +109,9 @@ def fit(
         "method": method,
     }
     if data.n_loci > 1 or np.ndim(counts) == 2:
-        return scan(data, s_bounds=s_bounds, **options)
+        return scan(data, s_bounds=s_bounds, rare_start=rare_start, **options)
     model = build_model(data.generations, **options)
-    return _fit_one(data, model, check_bounds(s_bounds, model))
+    return _fit_one(data, model, check_bounds(s_bounds, model), rare_start)
 
 
 @public
@@ -116,6 +126,8 @@ def scan(
     initial: str | float = "uniform",
     method: str = "auto",
     s_bounds: tuple[float, float] = S_BOUNDS,
+    rare_start: bool = True,
+    neutral: Any = None,
     chunk_size: int = CHUNK_SIZE,
     executor: Any = None,
     checkpoint: PathLike | None = None,
@@ -126,6 +138,8 @@ def scan(
     ----------
     data
         A `TimeSeries`, or chunks of one, as from `stream_sync` and `stream_vcf`.
+    neutral
+        A mask or ids of the loci on which to measure inflation. By default all.
     chunk_size
         The most loci in one task.
     executor
@@ -151,10 +165,7 @@ def scan(
     [False, False, True]
     """
     chunk_size = check_integer(chunk_size, "chunk_size")
-    if isinstance(data, TimeSeries) or not isinstance(data, Iterable):
-        data = [data]
-    parts = iter(data)
-    first = _check_part(next(parts, None), None)
+    first, parts = as_chunks(data)
     model = build_model(
         first.generations,
         population_size=population_size,
@@ -166,25 +177,32 @@ def scan(
         method=method,
     )
     bounds = check_bounds(s_bounds, model)
-    findings = find_long_drift(first._take(slice(0, CHUNK_SIZE)), model)
+    sample = first._take(slice(0, CHUNK_SIZE))
+    findings = find_long_drift(sample, model) + find_ancestry_change(first)
 
     def cut() -> Iterator[TimeSeries]:
-        for part in joined([first], parts):
-            findings.extend(_check_part(part, first).findings)
+        for part in parts:
+            findings.extend(part.findings)
             yield from (part._take(span) for span in spans(part.n_loci, chunk_size))
 
-    chunks = list(cut()) if isinstance(data, list) else cut()
+    chunks = list(cut()) if isinstance(data, list | TimeSeries) else cut()
+    if checkpoint is not None and isinstance(chunks, list):  # an older checkpoint may still hold
+        rare_start = rare_start and any(starts_rare(chunk).any() for chunk in chunks)
     table = run_scan(
-        _scan_chunk, chunks, (model, bounds), executor=executor, checkpoint=checkpoint,
+        _scan_chunk, chunks, (model, bounds, True) if rare_start else (model, bounds),
+        executor=executor, checkpoint=checkpoint, revision=2 if rare_start else 1,
         label="Scanning for selection",
     )  # fmt: skip
+    other = table.pop("rare_statistic").to_numpy() if rare_start else np.nan
+    findings += widening_findings(int(np.isfinite(other).sum()), sample, model)
     for status, n in table["status"].value_counts().drop("ok", errors="ignore").items():
         code, problem = _TROUBLES[status]
         message = f"At {counted(n, 'locus', 'loci')}, {problem.format(*bounds)}."
         findings.append(notice(code, message, doubtful=2 * n > len(table), n=n))
-    statistic = (2 * (table["loglik"] - table["null_loglik"])).clip(lower=0)
+    statistic = np.fmin(2 * (table["loglik"] - table["null_loglik"]), other).clip(lower=0)
     statistic = statistic.where(table["estimate"].notna()).rename("statistic")
     pvalue = special.chdtrc(1, statistic).rename("pvalue")
+    inflation, inflated = find_inflation(statistic, neutral, _WHY_INFLATED)
     return SelectionScan(
         **{name: table[name] for name in _FITTED if name not in LIMITS},
         **ABOUT,  # type: ignore[arg-type]
@@ -195,33 +213,16 @@ def scan(
         scheme=model.scheme,
         approximation=model.approximation,
         variants=table.drop(columns=_FITTED),
-        findings=Findings(findings),
+        inflation=inflation,
+        findings=Findings(findings + inflated),
         _interval=ProfileLimits(table[LIMITS].to_numpy()),
     )
 
 
-def _check_part(part: Any, first: TimeSeries | None) -> TimeSeries:
-    if not isinstance(part, TimeSeries):
-        raise InputError(
-            f"scan takes a TimeSeries or chunks of one, not {type(part).__name__}: "
-            "read a file with read_counts, stream_sync or stream_vcf, or pass arrays to fit."
-        )
-    if first is not None and not np.array_equal(part.generations, first.generations):
-        raise InputError("The chunks of a scan must all have the same generations.")
-    return part
-
-
-def _profiles(chain: Chain, data: TimeSeries, bounds: tuple[float, float]) -> Profiles:
-    def curve(s: float, loci: Array) -> Array:
-        return chain.loglik([chain.model.fitness(s)], loci)
-
-    return profile(curve, search_grid(bounds, chain.model), logit_slopes(data, chain.model.ploidy))
-
-
-def _scan_chunk(data: TimeSeries, shared: tuple[Model, tuple[float, float]]) -> pd.DataFrame:
-    model, bounds = shared
+def _scan_chunk(data: TimeSeries, shared: tuple[Any, ...]) -> pd.DataFrame:
+    model, bounds, *rare_start = shared
     parts = [
-        _profiles(chain, data._take(loci), bounds).table.set_axis(loci)
+        profiles(chain, data._take(loci), bounds, any(rare_start)).table.set_axis(loci)
         for loci, chain in groups(data, model)
     ]
     table = pd.concat(parts).sort_index()
@@ -231,14 +232,20 @@ def _scan_chunk(data: TimeSeries, shared: tuple[Model, tuple[float, float]]) -> 
     return pd.concat([described, table.set_axis(described.index)], axis=1)
 
 
-def _fit_one(data: TimeSeries, model: Model, bounds: tuple[float, float]) -> SelectionFit:
+def _fit_one(
+    data: TimeSeries, model: Model, bounds: tuple[float, float], rare_start: bool
+) -> SelectionFit:
     _, chain = next(groups(data, model))
-    table, points = _profiles(chain, data, bounds)
+    table, points = profiles(chain, data, bounds, rare_start)
     row = table.iloc[0]
     estimate, se, top = (float(row[name]) for name in ("estimate", "se", "loglik"))
     if row["status"] == "ok" and se > 0:
         estimate, se, top = _polish(chain, estimate, se, top, bounds)
-    statistic = max(2 * (top - float(row["null_loglik"])), 0.0) if np.isfinite(estimate) else np.nan
+    other = row.get("rare_statistic", np.nan)
+    statistic = float(np.fmin(2 * (top - float(row["null_loglik"])), other))
+    statistic = max(statistic, 0.0) if np.isfinite(estimate) else np.nan
+    findings = data.findings + find_long_drift(data, model) + find_ancestry_change(data)
+    findings += widening_findings(int(np.isfinite(other)), data, model)
     allele = data.variants["effect_allele"].iloc[0] if "effect_allele" in data.variants else None
     return SelectionFit(
         **ABOUT,  # type: ignore[arg-type]
@@ -255,7 +262,7 @@ def _fit_one(data: TimeSeries, model: Model, bounds: tuple[float, float]) -> Sel
         status=row["status"],
         n=int(data.totals.sum()),
         profile=points,
-        findings=data.findings + find_long_drift(data, model) + _doubts(row, data, bounds),
+        findings=findings + _doubts(row, data, bounds),
         _interval=ProfileLimits(row[LIMITS].to_numpy(float)),
         _data=data,
         _chain=chain,

@@ -7,15 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from genestats.core.checks import as_floats
+from genestats.core.checks import as_floats, check_integer
 from genestats.core.errors import EstimationError
 from genestats.core.plotting import Axes
 from genestats.core.results import Estimate
 from genestats.genetics import SummaryStats
 from genestats.selection import plots
 from genestats.selection.data.series import TimeSeries
+from genestats.selection.estimation.age import AlleleAge, posterior_age
+from genestats.selection.estimation.dominance import Dominance, fit_dominance
 from genestats.selection.estimation.epochs import EpochFit, fit_epochs
 from genestats.selection.estimation.trajectory import Trajectory, posterior_trajectory
+from genestats.selection.genome.results import AlongGenome
 from genestats.selection.hmm.chain import Chain
 from genestats.stats import HypothesisTest
 from genestats.stats.profiles.batch import ProfileLimits
@@ -44,7 +47,7 @@ class SelectionFit(Estimate[float]):
     loglik, null_loglik
         At the estimate, and at s = 0.
     statistic
-        Twice their difference.
+        Twice their difference; for a rare allele it may be less, see `rare_start` in `fit`.
     status
         "ok"; "at_bound"; "flat", if no s in the range can be rejected at 5%; "impossible", if the
         data have no likelihood at any s; or "not_converged".
@@ -90,6 +93,19 @@ class SelectionFit(Estimate[float]):
         self._require_estimate()
         return fit_epochs(self, breaks)
 
+    def dominance(self) -> Dominance:
+        """Estimate h, with s free. It takes a sweep that is seen while both rare and common."""
+        self._require_estimate()
+        return fit_dominance(self)
+
+    def age(self, *, max_generations: int = 20_000) -> AlleleAge:
+        """Date the one mutation that gave the counted allele, which must be the derived one.
+
+        The first population size and s are taken to hold before the first sample too.
+        """
+        self._require_estimate()
+        return posterior_age(self, check_integer(max_generations, "max_generations", minimum=2))
+
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the likelihood near its maximum, with the 95% interval."""
         self._require_estimate()
@@ -112,7 +128,7 @@ class SelectionFit(Estimate[float]):
         )
 
 
-class SelectionScan(Estimate[pd.Series]):
+class SelectionScan(AlongGenome, Estimate[pd.Series]):
     """Selection at many loci. The fields of `SelectionFit` are Series by locus here.
 
     Attributes
@@ -121,6 +137,8 @@ class SelectionScan(Estimate[pd.Series]):
         Benjamini and Hochberg's false discovery rate, over the loci that have a p-value.
     variants
         What is known of each locus, and ``effect_allele_frequency`` over all its samples.
+    inflation
+        The statistics of the neutral loci over what chance should give; NaN under 100 loci.
     """
 
     qvalue: pd.Series
@@ -133,6 +151,7 @@ class SelectionScan(Estimate[pd.Series]):
     status: pd.Series
     n: pd.Series
     variants: pd.DataFrame
+    inflation: float = np.nan
     _interval: ProfileLimits = field()
 
     def to_frame(self, level: float = 0.95) -> pd.DataFrame:
@@ -152,10 +171,6 @@ class SelectionScan(Estimate[pd.Series]):
         )
         scale = f"{self.scale}; fitnesses {self.scheme}"
         return SummaryStats(table=table.reset_index(), scale=scale, findings=self.findings)
-
-    def plot(self, ax: Axes | None = None) -> Axes:
-        """Draw -log10 p along the genome, with the line of a 5% false discovery rate."""
-        return plots.scan(self.variants, self.pvalue, self.qvalue, ax)
 
     def _describe(self) -> str:
         columns = ["estimate", "se", "lower", "upper", "pvalue", "qvalue", "status"]

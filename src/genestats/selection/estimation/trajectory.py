@@ -14,7 +14,7 @@ from genestats.selection import plots
 from genestats.selection.data.series import TimeSeries
 from genestats.selection.hmm import kernels
 from genestats.selection.hmm.chain import Chain, Course
-from genestats.selection.hmm.emissions import Emission
+from genestats.selection.hmm.emissions import Sample
 from genestats.selection.hmm.lattice import Lattice
 from genestats.selection.hmm.transitions import Transitions
 
@@ -85,7 +85,7 @@ def _posteriors(chain: Chain, course: Course, s: float) -> Iterator[tuple[Lattic
         yield lattice, _scaled(earlier * later.pop())
 
 
-def _weigh(state: Array, samples: list[Emission], lattice: Lattice) -> Array:
+def _weigh(state: Array, samples: list[Sample], lattice: Lattice) -> Array:
     for sample in samples:
         state = _scaled(state * sample.table(lattice)[:, 0])
     return state

@@ -12,7 +12,7 @@ from genestats.core.checks import Array
 from genestats.core.jit import in_threads
 from genestats.selection.data.series import TimeSeries
 from genestats.selection.hmm import kernels
-from genestats.selection.hmm.emissions import Emission
+from genestats.selection.hmm.emissions import Emission, GenotypeEmission, Sample
 from genestats.selection.hmm.lattice import Lattice, every_count, point, thinned
 from genestats.selection.hmm.model import Model
 from genestats.selection.hmm.transitions import FULL_CUT, Fitness, Gap, Step, Transitions
@@ -34,7 +34,7 @@ class Course(NamedTuple):
     """One replicate: its start and sampled generations, their samples, and the runs between."""
 
     generations: list[int]
-    samples: list[list[Emission]]
+    samples: list[list[Sample]]
     runs: list[list[Run]]
 
 
@@ -169,12 +169,16 @@ class Chain:
 
     def _course(self, data: TimeSeries, rows: Array, loci: Array, breaks: Sequence[int]) -> Course:
         start = self.model.start_generation
-        samples: dict[int, list[Emission]] = {start: []}
+        samples: dict[int, list[Sample]] = {start: []}
         for row in rows:
             if (totals := data.totals[row, loci]).any():
                 lost, gained = (rate[row, loci] for rate in data._miscalls())
                 pool = None if data.pool_chromosomes is None else int(data.pool_chromosomes[row])
-                emission = Emission(data.counts[row, loci], totals, lost, gained, pool)
+                emission: Sample = (
+                    Emission(data.counts[row, loci], totals, lost, gained, pool)
+                    if data.likelihoods is None
+                    else GenotypeEmission(data.likelihoods[row, loci], lost, gained)
+                )
                 samples.setdefault(int(data.generations[row]), []).append(emission)
         runs = []
         for a, b in pairwise(samples):

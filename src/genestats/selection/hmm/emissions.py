@@ -60,5 +60,31 @@ class Emission:
         return np.exp(drawn + _log_choose(pool, copies)) @ self._at(copies / pool)
 
 
+class GenotypeEmission:
+    """One diploid's genotype likelihoods at many loci, under Hardy-Weinberg proportions."""
+
+    def __init__(self, likelihoods: Array, lost: Array, gained: Array) -> None:
+        peak = likelihoods.max(axis=1)
+        none, one, two = (likelihoods / peak[:, None]).T
+        self._by_genotype = np.array([  # each of the two copies is miscalled on its own
+            none * (1 - a) * (1 - b) + one * (a + b - 2 * a * b) + two * a * b
+            for a, b in ((gained, gained), (gained, 1 - lost), (1 - lost, 1 - lost))
+        ])  # fmt: skip
+        self._tables: dict[Lattice, Array] = {}
+        self.which, self.constant = np.arange(len(peak), dtype=np.uint32), np.log(peak)
+
+    def table(self, lattice: Lattice) -> Array:
+        """Return nodes x loci. Only the last lattice's table is kept."""
+        table = self._tables.get(lattice)
+        if table is None:
+            p = lattice.frequency
+            table = np.column_stack([(1 - p) ** 2, 2 * p * (1 - p), p**2]) @ self._by_genotype
+            self._tables = {lattice: table}
+        return table
+
+
+Sample = Emission | GenotypeEmission
+
+
 def _log_choose(n: Array | int, k: Array) -> Array:
     return -np.log1p(n) - special.betaln(k + 1, n - k + 1)

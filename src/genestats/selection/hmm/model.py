@@ -17,6 +17,7 @@ from genestats.selection.hmm.transitions import Fitness
 AUTO_EXACT = 1_000
 MAX_EXACT = 25_000
 MAX_CHROMOSOMES = 1_000_000_000
+RARE_START = "rare"  # in proportion to 1 / p(1 - p), as neutral alleles are
 _STARTS = ("uniform", "uniform_counts", "new_mutation")
 _LONG_DRIFT = 4.0  # in units of the chromosomes: drift leaves 2% of the heterozygosity
 
@@ -75,6 +76,8 @@ class Model:
         weights = lattice.weights.copy()
         if self.initial == "uniform":
             weights[[0, -1]] /= 2
+        elif self.initial == RARE_START:
+            weights /= (lattice.copies + 1) * (lattice.copies[::-1] + 1)
         return weights[None] / weights.sum()
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import csv
 
 from genestats.core.arguments import public
 from genestats.core.atomic import PathLike
@@ -102,10 +104,14 @@ def _records(path: Path, n_pools: int, size: int) -> Iterator[tuple[pd.DataFrame
     """Yield sites, and their reads as sites x pools x the four bases."""
     record = re.compile(rf"(\S+)\s+(\d{{1,18}})\s+(\S+)((?:\s+{_POOL}){{{n_pools}}})", re.ASCII)
     with open_text(path) as handle:
-        lines, started = enumerate(handle, 1), False
-        while batch := list(islice(lines, size)):
-            rows = []
-            for number, line in batch:
+        n_read, started = 0, False
+        while batch := list(islice(handle, size)):
+            n_read, rows = n_read + len(batch), []
+            if plain := _plain_records(batch, n_pools):
+                started = True
+                yield plain
+                continue
+            for number, line in enumerate(batch, n_read - len(batch) + 1):
                 line = line.translate(_AS_SPACES).replace(_MASKED, "0:0:0:0:0:0").strip()
                 if "-" in line:  # PoPoolation2's pool without reads
                     line = _EMPTY_POOL.sub(" 0:0:0:0:0:0", line)
@@ -119,6 +125,27 @@ def _records(path: Path, n_pools: int, size: int) -> Iterator[tuple[pd.DataFrame
                 reads = np.loadtxt([text.replace(":", " ") for text in pools], np.int64, ndmin=2)
                 sites = {"chrom": chrom, "position_bp": np.array(position, np.int64), "base": base}
                 yield pd.DataFrame(sites), reads.reshape(len(rows), n_pools, 6)[..., :4]
+
+
+def _plain_records(lines: list[str], n_pools: int) -> tuple[pd.DataFrame, Array] | None:
+    """Parse lines that are exactly as PoPoolation writes them, several times faster."""
+    text = "".join(lines).encode()
+    if text.count(b":") != 5 * n_pools * len(lines) or any(c in text for c in b' #",;'):
+        return None
+    types = {"chrom": pa.string(), "position_bp": pa.uint64(), "base": pa.string()}
+    types |= {str(at): pa.uint32() for at in range(6 * n_pools)}
+    try:
+        table = csv.read_csv(
+            pa.BufferReader(text.replace(b":", b"\t")),
+            csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(text) + 1),
+            csv.ParseOptions(delimiter="\t"),
+            csv.ConvertOptions(column_types=types, null_values=[]),
+        )
+    except pa.ArrowInvalid:
+        return None
+    reads = np.array([c.to_numpy() for c in table.columns[3:]], np.int64).reshape(n_pools, 6, -1)
+    sites = table.select([0, 1, 2]).to_pandas().astype({"position_bp": np.int64})
+    return sites, reads[:, :4].transpose(2, 0, 1)
 
 
 def _bad_line(path: Path, number: int, line: str, n_pools: int) -> FileFormatError:

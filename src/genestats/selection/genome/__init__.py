@@ -1,0 +1,1 @@
+"""Tests along a genome, and their calibration against its neutral loci."""
