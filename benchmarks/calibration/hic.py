@@ -1,8 +1,11 @@
 """Coverage of loop strengths, the level of the comparison, and the detectors' error rates."""
 
+from dataclasses import replace
+from itertools import combinations
+
 import numpy as np
 
-from benchmarks.harness import accuracy, figure, one_thread, publish
+from benchmarks.harness import accuracy, figure, one_thread, publish, reference_dir
 from genestats import hic
 
 RUNS = 1000
@@ -96,28 +99,72 @@ def many_loops():
     return rows
 
 
-def loop_calls(runs=50):
-    planted = [(15 + 14 * k, 35 + 14 * k + 9 * k % 30) for k in range(10)]
-    settings = [
-        ("Poisson counts", 0, {}),
-        ("Poisson counts, strict tail", 0, {"tail": "strict"}),
-        ("dispersion 0.1, tested as such", 0.1, {"dispersion": 0.1}),
-        ("dispersion 0.1, tested as Poisson", 0.1, {}),
-    ]
-    rows = []
-    for name, dispersion, options in settings:
-        false, power = [], []
-        for seed in range(runs):
-            contacts = hic.simulate(
-                220, loops=[(*p, 5) for p in planted], dispersion=dispersion, rng=seed
-            )
-            called = hic.call_loops(contacts, **options).pixels[["start1", "start2"]] // 10_000
-            hits = len(set(called.itertuples(False, None)) & set(planted))
-            false.append(1 - hits / len(called) if len(called) else 0)
-            power.append(hits / len(planted))
-        value = f"{np.mean(false):.1%} false, {np.mean(power):.0%} of loops found"
-        rows.append(figure(f"Significant pixels: {name}", value, "FDR 10%"))
+def loop_calls():
+    rng, rows = np.random.default_rng(7), []
+    for depth, fold, dispersion in (300, 5, 0), (100, 5, 0), (300, 5, 0.02), (300, 5, 0.05):
+        planted = np.array([(i, i + rng.integers(12, 120)) for i in range(20, 11_400, 19)])
+        loops = [(*pixel, fold) for pixel in planted]
+        options = {"depth": depth, "dispersion": dispersion, "max_distance": 230, "rng": rng}
+        contacts, counts = hic.simulate(11_600, loops=loops, bias_sd=0.2, **options), []
+        for tail in "inclusive", "strict":
+            called = hic.call_loops(contacts, tail=tail).loops[["start1", "start2"]].to_numpy()
+            near = np.abs(called[:, None] // 10_000 - planted).max(axis=2) <= 2
+            counts.append(f"{near.any(axis=0).sum()} and {(~near.any(axis=1)).sum()}")
+        what = (
+            f"Loops found of {len(planted)}, and false ones: depth {depth}, dispersion {dispersion}"
+        )
+        rows.append(figure(what, counts[0], f"cooltools' rule: {counts[1]}"))
     return rows
+
+
+def real_replicates():
+    """Compare every split of a real condition's replicates, and then the two HCT116 groups."""
+    folder = reference_dir() / "hic" / "domains"
+    groups = [f"hct116_r{k}" for k in (1, 2, 3)], [f"hct116_r{k}" for k in (4, 5, 6)]
+    nulls = [(["gm12878_primary"], ["gm12878_replicate"])]
+    for own in groups:
+        for a, b in combinations(own, 2):
+            nulls += [([a], [b]), ([a, b], set(own) - {a, b})]
+    tests = {"insulation": [], "compartment scores": []}
+    for a, b in [*nulls, groups]:
+        names = dict.fromkeys(a, "a") | dict.fromkeys(b, "b")
+        paths = {name: folder / f"{name}_chr22_100kb.cool" for name in names}
+        contacts = hic.read_contacts(paths, conditions=names)
+        results = hic.insulation(contacts, window_bp=500_000), hic.compartments(contacts)
+        for own, result in zip(tests.values(), results, strict=True):
+            own.append(result.compare("a", "b"))
+    for name, own in tests.items():
+        *null, real = ((test.qvalue < 0.05).sum() for test in own)
+        share = np.mean([(test.pvalue.dropna() < 0.05).mean() for test in own[:-1]])
+        value = f"{share:.1%} of p under 0.05; any q under 0.05 in {np.count_nonzero(null)}"
+        yield figure(
+            f"Real {name}: {len(nulls)} splits of one condition", value, "5%; 5% of splits"
+        )
+        yield figure(f"Real {name}: bins that differ between the HCT116 groups", str(real))
+
+
+def replicate_intervals():
+    """The truth is the mean of many further replicates."""
+    blocks = [(a, a + 19, b, b + 19, 2) for a in range(0, 200, 20) for b in range(a, 200, 40)]
+    tables = {"insulation": [], "compartments": [], "saddle": []}
+    contacts = hic.simulate(200, replicates={f"c{k}": 3 for k in range(60)}, blocks=blocks)
+    scores = hic.compartments(contacts)
+    results = hic.insulation(contacts, window_bp=100_000), scores, hic.saddle(contacts, scores)
+    truths = [r.by_condition()["estimate"].to_numpy().reshape(60, -1).mean(axis=0) for r in results]
+    for name in contacts.conditions.unique():
+        for own, result, truth in zip(tables.values(), results, truths, strict=True):
+            table = replace(result, _contacts=contacts.select(name)).by_condition()
+            own.append(table[["estimate", "lower", "upper"]].sub(truth, axis=0).dropna())
+    for name, own in tables.items():
+        estimate, lower, upper = np.vstack(own).T
+        yield accuracy(
+            "Three replicates of a chequered map",
+            f"{name}: by_condition",
+            estimate,
+            0,
+            lower,
+            upper,
+        )
 
 
 def main():
@@ -128,12 +175,14 @@ def main():
         *artefacts(),
         *many_loops(),
         *loop_calls(),
+        *real_replicates(),
+        *replicate_intervals(),
     ]
     notes = """A run is one loop, threefold in both conditions, with a dispersion of 0.1. Small maps
     have 40 bins, two replicates a condition, and five loops of about 60 contacts a replicate; the
     detection rates are over those 200 maps, and the false alarms over 1,000 clean ones. Balanced
     maps have 1,280 bins and 100 loops; shallow ones have about 5 contacts a loop, and a loop with
-    none counts as failed. Loop calls are over 50 maps with ten fivefold loops each."""
+    none counts as failed. Called loops are fivefold single pixels."""
     publish("calibration", "hic", rows, notes)
 
 

@@ -1,6 +1,6 @@
 """Balancing, expected and pile-ups beside cooler and cooltools, on 13 million simulated pixels.
 
-The peers run in the environment that GENESTATS_COOLTOOLS_PYTHON names.
+The peers run in the environment that GENESTATS_PEER_PYTHON names.
 """
 
 import tempfile
@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from benchmarks.harness import cpu_seconds, figure, one_thread, publish, race, run_python
+from benchmarks.harness import cpu_seconds, figure, one_thread, publish, race, run_job, run_python
 from genestats import hic
 
 WIDTH = 10_000
@@ -32,7 +33,16 @@ expected = timed("expected", cooltools.expected_cis)
 pile = lambda c, **options: np.nanmean(cooltools.pileup(c, loops, flank=100_000, **options), axis=0)
 plain = timed("plain", pile)
 divided = timed("divided", lambda c: pile(c, expected_df=expected))
-np.savez("peer.npz", weights=weights, mean=expected["balanced.avg"], plain=plain, divided=divided)
+cooltools.insulation(cooler.Cooler("small.cool"), [200_000])
+score = timed("insulation", lambda c: cooltools.insulation(c, [200_000]))
+vectors = timed("compartments", cooltools.eigs_cis)[1]
+from chromosight.cli.chromosight import main
+import sys
+sys.argv = ["chromosight", "detect", "--threads=1", "--max-dist=2000000", "--no-plotting"]
+sys.argv += ["map.cool", "out"]
+timed("loops", lambda c: main())
+more = dict(score=score["log2_insulation_score_200000"], first=vectors["E1"].abs())
+np.savez("peer.npz", **more, weights=weights, mean=expected["balanced.avg"], plain=plain, divided=divided)
 print(json.dumps(seconds))
 """
 
@@ -56,17 +66,19 @@ print(json.dumps([peak() - before, streamed]))
 
 
 def write_map(path, sizes, rng, depth=230, trans_per_bin=150):
-    """Write a cooler: power-law decay, uniform trans contacts, biased bins and 2% dead ones."""
+    """Write a cooler: power-law decay, uniform trans contacts, compartments and biased bins."""
     import cooler
 
     bins = cooler.binnify(pd.Series(sizes) * WIDTH, WIDTH)
     n, stops = len(bins), np.cumsum([*sizes.values()]).repeat([*sizes.values()])
     bias = np.where(rng.random(n) < 0.02, 0.01, rng.lognormal(0, 0.25, n))
+    kind = np.sin(np.cumsum(rng.exponential(0.03, n)))
 
     def pixels():
         for low in range(0, n, 250):
             i, j = np.ogrid[low : min(low + 250, n), low:n]
             mean = np.where(j < stops[i], depth / (np.abs(j - i) + 1.0), 2 * trans_per_bin / n)
+            mean = mean * (1 + 0.5 * kind[i] * kind[j])
             counts = rng.poisson(mean * bias[i] * bias[j] * (j >= i))
             a, b = np.nonzero(counts)
             yield pd.DataFrame({"bin1_id": a + low, "bin2_id": b + low, "count": counts[a, b]})
@@ -100,10 +112,29 @@ def agreement(ours, theirs):
     return f"within {worst:.0e} (relative)" + ("" if same else "; the masks differ")
 
 
+def scipy_loop(contacts):
+    """Race ten lines of SciPy on the same bins, to the same tolerance."""
+    seconds, ours = cpu_seconds(lambda: hic.balance(contacts).weights)
+    upper = sparse.triu(contacts.matrix(), 2).tocsr()
+
+    def plain():
+        weights = 1.0 * ~np.isnan(ours)
+        for _ in range(200):
+            sums = (upper @ weights + upper.T @ weights) * weights
+            used = sums[sums > 0]
+            weights[sums > 0] *= used.mean() / used
+            if used.var() < 1e-5:
+                break
+        return np.where(weights > 0, weights / np.sqrt(used.mean()), np.nan)
+
+    theirs, weights = cpu_seconds(plain, 1, False)
+    return race("Balancing, in memory", "SciPy", seconds, theirs, 6, agreement(ours, weights))
+
+
 def compare(folder, n_pixels, peer):
     path, loops, answers = folder / "map.cool", folder / "loops.bedpe", np.load(folder / "peer.npz")
     held = hic.read_contacts(path)
-    iterations = hic.balance(held).n_iterations
+    iterations = hic.balance(held, method="plain").n_iterations
     peer = peer | {"both": peer["expected"] + peer["divided"]}
     peer["balance"] *= iterations / (PEER_ITERATIONS + PEER_FILTER_PASSES)
 
@@ -112,7 +143,7 @@ def compare(folder, n_pixels, peer):
 
     jobs = [
         (
-            f"Balancing ({iterations} iterations)",
+            "Balancing",
             "balance",
             "weights",
             30,
@@ -127,20 +158,39 @@ def compare(folder, n_pixels, peer):
         ),
         ("Pile-up of 10,000 loops", "plain", "plain", 5, pile(None)),
         ("Expected, then the pile-up over it", "both", "divided", 5, pile("distance")),
+        (
+            "Insulation",
+            "insulation",
+            "score",
+            5,
+            lambda c: hic.insulation(c, window_bp=200_000).table["log2_insulation"],
+        ),
+        (
+            "Compartments",
+            "compartments",
+            "first",
+            5,
+            lambda c: hic.compartments(c).table["E1"].abs(),
+        ),
     ]
-    rows = []
+    seconds = cpu_seconds(lambda: hic.call_loops(hic.read_contacts(path)), 1)[0]
+    rows = [race("Loops, from the file", "chromosight", seconds, peer["loops"], 2, "other methods")]
+    rows.append(scipy_loop(held))
     for work, key, answer, target, call in jobs:
         seconds, result = cpu_seconds(lambda call=call: call(hic.read_contacts(path)), 2, False)
         tool = "cooler" if key == "balance" else "cooltools"
         if key == "balance":
-            result = hic.balance(held, max_iterations=PEER_ITERATIONS).weights
+            result = hic.balance(held, method="plain", max_iterations=PEER_ITERATIONS).weights
         agreed = agreement(result, answers[answer])
         rows.append(race(f"{work}, from the file", tool, seconds, peer[key], target, agreed))
         seconds = cpu_seconds(lambda call=call: call(held), 2, False)[0]
         rows.append(figure(f"{work}, in memory", f"{seconds:.2f} s"))
     whole, streamed = run_python(MEMORY, folder, "GENESTATS_OWN_PYTHON")
+    job = "c = gs.hic.read_contacts('long.cool'); gs.hic.compartments(c)"
+    long = run_job(job, folder)
     return [
         *rows,
+        figure("Compartments of 25,000 bins, from the file", f"{long[1] / 1e9:.2f} GB", "2 GB"),
         figure(
             "Peak memory above the interpreter's", f"{whole / n_pixels:.1f} bytes a pixel", "16"
         ),
@@ -153,8 +203,10 @@ def prepare(folder):
     n_pixels = write_map(folder / "map.cool", SIZES, rng)
     store_weights(folder / "map.cool")
     write_map(folder / "small.cool", {"chr1": 300}, rng)
+    store_weights(folder / "small.cool")
+    write_map(folder / "long.cool", {"chr1": 25_000}, rng, depth=700)
     write_loops(folder / "loops.bedpe", rng)
-    return n_pixels, run_python(PEER, folder, "GENESTATS_COOLTOOLS_PYTHON")
+    return n_pixels, run_python(PEER, folder, "GENESTATS_PEER_PYTHON")
 
 
 def report(folder, n_pixels, peer):

@@ -76,7 +76,7 @@ def test_dominant_inheritance_with_reduced_penetrance_age_and_phenocopies():
 
     assert risk(penetrance=0.8)["kid"] == near(1 / 6)
     assert risk(penetrance={20: 0, 40: 0.3, 60: 0.9})["kid"] == near(0.4 / 1.4)
-    assert risk(penetrance=0.8, phenocopy_rate=8e-8)["dad"] == near(0.5)
+    assert risk(penetrance=0.8, phenocopy_rate=8e-8)["dad"] == near(0.6 / 1.6)
     by_sex = pd.DataFrame({"male": [0.1, 0.2], "female": [0.5, 0.9]}, [50, 80])
     assert risk(penetrance=by_sex)["kid"] == near(1 / 3)
     with pytest.raises(gs.core.InputError, match="age of 'son'"):

@@ -46,10 +46,13 @@ def setting(name, folder, stored):
 def test_weights(name, folder, stored, scalars):
     for column, peer in scalars["datasets"][name]["balance"].items():
         options = {OPTIONS.get(key, key): value for key, value in peer["args"].items()}
-        result = hic.balance(read(folder / f"{name}.cool"), **options)
+        result = hic.balance(read(folder / f"{name}.cool"), method="plain", **options)
         assert_allclose(result.weights, stored(f"{name}.weights")[column], rtol=1e-9)
         assert (result.status == "ok") == np.all(peer["converged"])
         assert result.n_iterations == peer["iterations"]
+        if result.status == "ok":
+            quick = hic.balance(read(folder / f"{name}.cool"), **options)
+            assert_allclose(quick.weights, result.weights, rtol=5e-3)  # where cooler stops short
 
 
 @pytest.mark.parametrize("name", [*VIEWS, "yeast_10kb", "yeast_g1_2kb"])
@@ -134,7 +137,7 @@ def test_loop_calls(name, setting, stored):
             assert_allclose(ours[f"expected_{kernel}"], peer[f"la_exp.{kernel}.value"], rtol=1e-9)
             assert_allclose(ours[f"qvalue_{kernel}"], peer[f"la_exp.{kernel}.qval"], rtol=1e-8)
     assert_allclose(result.loops["n_pixels"], peer["c_size"])
-    default = hic.call_loops(setting[0], **setting[1]).pixels
+    default = hic.call_loops(setting[0], method="hiccups", **setting[1]).pixels
     assert 0 < len(default.merge(result.pixels, on=["start1", "start2"])) == len(default)
     assert len(default) < len(result.pixels)
 

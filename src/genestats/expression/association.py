@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from genestats.core.arguments import public
 from genestats.core.checks import Array, check_level, counted
@@ -15,11 +14,8 @@ from genestats.core.results import Estimate
 from genestats.expression import plots
 from genestats.expression.data import Cohort
 from genestats.expression.model import STRUCTURES, Model, blocks, build_model
+from genestats.stats import moderation
 from genestats.stats.multiple_testing import qvalues
-from genestats.stats.search import crossing
-
-_FEWEST_FOR_PRIOR = 20
-_FEWEST_FOR_TREND = 500
 
 
 class GeneTests(Estimate[pd.Series]):
@@ -134,7 +130,8 @@ def associate(
         message = f"Left out {counted(n, 'gene')} that the condition explains exactly."
         findings += [notice("collinear_genes", message, "masked", n=n)]
     if moderate:
-        variance, df = _moderate(variance, df, model.genes.mean(axis=0))
+        variance, prior_df = moderation.moderate(variance, df, model.genes.mean(axis=0))
+        df += prior_df
     se = np.sqrt(variance * model.inflation)
     pvalue = wald_pvalue(estimate, se, df)
     return GeneTests(
@@ -175,24 +172,3 @@ def _slopes(model: Model) -> tuple[Array, Array, float]:
     collinear = rss + fitted[-1] ** 2 <= 1e-20 * np.square(fitted).sum(axis=0)
     estimate = np.where(collinear, np.nan, fitted[-1] / length)
     return estimate, np.where(collinear, np.nan, rss) / (n - width) / length**2, n - width
-
-
-def _moderate(variance: Array, df: float, level: Array) -> tuple[Array, float]:
-    """Fit a scaled inverse chi-square prior by the moments of the logs; return the posterior."""
-    known = variance > 0
-    n = int(known.sum())
-    if n < _FEWEST_FOR_PRIOR:
-        return variance, df
-    floor = 1e-5 * np.median(variance[known])
-    logs = np.log(np.maximum(variance[known], floor)) - special.digamma(df / 2) + np.log(df / 2)
-    ordered = np.sort(level)
-    rank = np.searchsorted(ordered, level - 1e-9 * np.ptp(ordered)) / len(level) - 0.5
-    basis = np.vander(rank, 4 if n >= _FEWEST_FOR_TREND else 1)
-    trend = basis @ np.linalg.lstsq(basis[known], logs)[0]
-    excess = np.sum((logs - trend[known]) ** 2) / (n - basis.shape[1]) - special.polygamma(
-        1, df / 2
-    )
-    # The prior cannot know more than all the genes together.
-    half = crossing(lambda x: excess - special.polygamma(1, x), 1e-8, n * df / 2)
-    prior = np.exp(trend + special.digamma(half) - np.log(half))
-    return (2 * half * prior + df * variance) / (2 * half + df), float(2 * half + df)

@@ -11,6 +11,7 @@ from genestats.core.checks import (
     Array,
     as_floats,
     as_positive,
+    check_choice,
     check_integer,
     counted,
     listing,
@@ -28,6 +29,8 @@ from genestats.hic.data.regions import chromosomes
 _DIVISIVE_NAMES = ("KR", "VC", "VC_SQRT", "SCALE")
 _FLAT = 0.05  # median absolute deviation of the log row sums
 _MIN_SHARE_SEEN = 0.25
+_MEMORY = 6
+_DAMPING = 0.7  # both bins of a pixel move, so a full step overshoots where contacts are local
 
 
 class Balance(Result):
@@ -69,6 +72,7 @@ def balance(
     mad_max: float = 5,
     tolerance: float = 1e-5,
     max_iterations: int = 200,
+    method: str = "anderson",
 ) -> Balance:
     """Balance a map by iterative correction (Imakaev et al. 2012), with cooler's filters.
 
@@ -87,7 +91,11 @@ def balance(
         Mask bins whose log coverage is this many median absolute deviations under the median.
         0 turns the filter off.
     tolerance
-        Stop when the variance of the row sums is below this.
+        Stop when the variance of the row sums is below this. Accelerated steps are cheap, so they
+        go on to a thousandth of it.
+    method
+        "anderson" accelerates the iteration. "plain" takes cooler's steps, so it gives cooler's
+        weights to the last digits; `trans_only` always does.
 
     Returns
     -------
@@ -126,6 +134,8 @@ def balance(
     groups = codes if cis_only else np.zeros(n, int)
     active, scale = np.ones(groups[-1] + 1, bool), np.full(groups[-1] + 1, np.nan)
     n_iterations = 0
+    accelerated = check_choice(method, ("anderson", "plain"), "method") == "anderson"
+    steps = _Anderson() if accelerated and not trans_only else None
     for _ in range(max_iterations):
         sums = contacts._pooled.products(weights * boost * active[groups], low, high) * spread
         used = sums > 0
@@ -133,10 +143,13 @@ def balance(
             sizes = np.bincount(groups, used)
             mean = np.bincount(groups, sums) / sizes
             variance = np.bincount(groups, used * (sums - mean[groups]) ** 2) / sizes
-        weights[used] *= mean[groups[used]] / sums[used]
         scale[active] = mean[active]
         n_iterations += int((active & (sizes > 0)).sum())
-        active &= variance >= tolerance
+        active &= variance >= (tolerance if steps is None else tolerance / 1000)
+        if steps is None:
+            weights[used] *= mean[groups[used]] / sums[used]
+        elif (used := used & active[groups]).any():
+            weights[used] *= np.exp(steps.next(np.log(mean[groups[used]] / sums[used])))
         if not active.any():
             break
     weights = np.where(weights > 0, weights / np.sqrt(scale[groups]), np.nan)
@@ -162,6 +175,29 @@ def balance(
         findings=contacts.findings + findings,
         _bins=contacts.bins,
     )
+
+
+class _Anderson:
+    """Anderson's (1965) acceleration: the mix of the last steps that best cancels the residual."""
+
+    def __init__(self) -> None:
+        self.residuals: list[Array] = []
+        self.steps: list[Array] = []
+
+    def next(self, residual: Array) -> Array:
+        """Return the next change in the log weights."""
+        if self.residuals and (
+            len(residual) != len(last := self.residuals[-1]) or residual.var() > 4 * last.var()
+        ):
+            self.residuals, self.steps = [], []
+        self.residuals, self.steps = [*self.residuals[-_MEMORY:], residual], self.steps[-_MEMORY:]
+        step = _DAMPING * residual
+        if self.steps:
+            changes = np.diff(self.residuals, axis=0)
+            mix = np.linalg.lstsq(changes @ changes.T, changes @ residual, rcond=1e-12)[0]
+            step = step - mix @ (np.array(self.steps) + _DAMPING * changes)
+        self.steps.append(step.clip(-2, 2))
+        return self.steps[-1]
 
 
 def _filter(

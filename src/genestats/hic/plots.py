@@ -119,3 +119,47 @@ def bin_weights(result: "Balance", ax: Axes | None = None) -> Axes:
     ax.plot(masked, np.full(len(masked), 0.02), "|", color=ORANGE, transform=below)
     ax.set(xlabel="bin", ylabel="weight", yscale="log")
     return ax
+
+
+def decay_slope(table: pd.DataFrame, ax: Axes | None) -> Axes:
+    """Draw the log-log slope against distance."""
+    ax, in_bp = axes(ax), table["distance_bp"].notna().all()
+    ax.plot(table["distance_bp" if in_bp else "distance"], table["slope"], color=BLUE)
+    ax.set(xscale="log", xlabel=f"distance ({'bp' if in_bp else 'bins'})", ylabel="log-log slope")
+    return ax
+
+
+def track(table: pd.DataFrame, column: str, ax: Axes | None) -> Axes:
+    """Draw a value by bin, filled in two colours, with a mark at any boundaries."""
+    ax, one, values = axes(ax), table["chrom"].nunique() == 1, table[column].to_numpy(float)
+    x = ((table["start"] + table["end"]) / 2e6 if one else table.index).to_numpy()
+    for part, colour in ((np.maximum(values, 0), ORANGE), (np.minimum(values, 0), BLUE)):
+        ax.fill_between(x, part, step="mid", color=colour, lw=0)
+    if "is_boundary" in table:
+        marked = table["is_boundary"].to_numpy()
+        ax.plot(x[marked], values[marked], "^", color=BLACK, markersize=3)
+    label = f"{literal(table['chrom'].iloc[0])} (Mb)" if one else "bin"
+    ax.set(xlabel=label, ylabel=literal(column).replace("_", " "))
+    return ax
+
+
+def saddle(mean: pd.DataFrame, strength: float, ax: Axes | None) -> Axes:
+    """Draw observed over expected between groups of rising score."""
+    ax, logs = axes(ax), np.ma.log2(np.ma.masked_invalid(mean.to_numpy()))
+    top = np.abs(logs.filled(0)).max() or 1
+    image = ax.imshow(logs, cmap="RdBu_r", vmin=-top, vmax=top)
+    ax.figure.colorbar(image, ax=ax, label="log2 observed / expected", shrink=0.8)
+    for axis in ax.xaxis, ax.yaxis:
+        axis.set_ticks([0, len(mean) - 1], ["low score (B)", "high score (A)"])
+    ax.set_title(f"strength {strength:.2f}", fontsize="medium")
+    return ax
+
+
+def similarity(scc: pd.DataFrame, ax: Axes | None) -> Axes:
+    """Draw a matrix of correlations between replicates."""
+    ax, names = axes(ax), [literal(name) for name in scc.index]
+    image = ax.imshow(scc, cmap="Blues")
+    ax.figure.colorbar(image, ax=ax, label="stratum-adjusted correlation", shrink=0.8)
+    ax.set_xticks(range(len(names)), names, rotation=90)
+    ax.set_yticks(range(len(names)), names)
+    return ax

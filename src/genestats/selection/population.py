@@ -218,18 +218,20 @@ def _by_moments(
 def _bootstrap_bias(
     data: TimeSeries, pairs: list[tuple[Array, Array]], ploidy: int, found: tuple[float, float]
 ) -> dict[str, Any]:
-    """Simulate the design from the first samples' frequencies, at the estimated size."""
+    """Simulate the design from the first samples' frequencies, at two sizes."""
     (rate, se), rng = found, np.random.default_rng(0)
     loci = np.arange(_BOOTSTRAP_LOCI) * data.n_loci // _BOOTSTRAP_LOCI
     first = np.concatenate([rows for rows, _ in pairs])
     k, n = (table[first][:, loci].sum(axis=0) for table in (data.counts, data.totals))
     design: dict[str, Any] = {"generations": data.generations, "totals": data.totals[:, loci]}
     design |= {"initial": rng.beta(k + 0.5, n - k + 0.5), "pool_chromosomes": data.pool_chromosomes}
-    drawn = simulate(
-        s=0, population_size=np.clip(1 / rate, 2, 1e8), ploidy=ploidy, rng=rng, **design
+    rates = np.clip(rate, 1e-8, 0.25) + np.array([0, min(max(rate, 2 * se), 0.25)])
+    drawn = (simulate(s=0, population_size=1 / r, ploidy=ploidy, rng=rng, **design) for r in rates)
+    (low, noise), (high, _) = (
+        _by_moments(each, pairs, ploidy, "waples")["_rate"] for each in drawn
     )
-    seen, noise = _by_moments(drawn, pairs, ploidy, "waples")["_rate"]
-    return {"_shift": max(rate - seen, -rate), "_rate": (rate, float(np.hypot(se, noise)))}
+    slope = np.clip((high - low) / (rates[1] - rates[0]), 0.3, 2)
+    return {"_shift": (rate - low) / slope, "_rate": (rate, float(np.hypot(se, noise) / slope))}
 
 
 def _moment_terms(x: Array, y: Array, n0: Array, n1: Array, pools: list[Any], method: str) -> Array:

@@ -20,9 +20,9 @@ def draw_pedigree(
 ) -> Axes:
     """Draw a generation to a row. The affected are filled, and certain carriers have a dot."""
     ax, couples = axes(ax), defaultdict[tuple[int, ...], list[int]](list)
-    for child, *parents in model.scopes:
-        if parents:
-            couples[tuple(parents)].append(child)
+    for scope in model.scopes:
+        if len(scope) > 1:
+            couples[scope[1:]].append(scope[0])
     depth = _generations(couples, len(risk))
     x = _places(couples, depth)
     line = {"color": BLACK, "linewidth": 0.8, "zorder": 1}

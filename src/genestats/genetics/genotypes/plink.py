@@ -129,8 +129,8 @@ class BedReader(_Fileset):
                     f"and it has {size:,}"
                 )
             if not by_variant:  # the layout of PLINK before 1.0
-                stored = np.memmap(handle, np.uint8, "r", 3, (n_rows, width))
-                return compact(DOSAGE_OF_CODE[stored[:, rows // 4] >> 2 * (rows % 4) & 3].T)
+                mapped = np.memmap(handle, np.uint8, "r", 3, (n_rows, width))
+                return compact(DOSAGE_OF_CODE[mapped[:, rows // 4] >> 2 * (rows % 4) & 3].T)
             stored = np.empty((len(rows), width), np.uint8)
             for first, last in runs_of(rows):
                 handle.seek(3 + int(rows[first]) * width)

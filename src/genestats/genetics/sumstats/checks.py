@@ -83,7 +83,7 @@ def find_pvalue_mismatch(stats: SummaryStats, *, name: str = "The statistics") -
     beta, se, reported, n = _numbers(table)
     with np.errstate(all="ignore"):
         flagged = _disagree(beta, se, reported, n)
-        if "rate ratio" in (stats.scale or ""):  # a strong effect on counts shrinks the score's z
+        if stats.scale == "log rate":  # a strong effect on counts shrinks the score's z
             flagged &= (reported < _STRONG_Z) | (reported > np.abs(beta / se))
         readings = {"variance": (beta, np.sqrt(se)), "odds_ratio": (np.log(beta), se)}
         cause = "unknown" if flagged.any() else None

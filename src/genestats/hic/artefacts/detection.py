@@ -1,5 +1,6 @@
 """Finding bins of low mappability, and the stripes and blocks of structural variants."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ from genestats.core.checks import (
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.hic.artefacts import windows
+from genestats.hic.artefacts.coverage import find_failed_bins
 from genestats.hic.artefacts.rectangles import Rule, scan
+from genestats.hic.artefacts.translocations import find_translocations
 from genestats.hic.data.contacts import Contacts, check_contacts
 from genestats.hic.data.masks import EDGES, Mask
 from genestats.hic.data.regions import describe_bins, find_regions, locate_pixels
@@ -36,9 +39,10 @@ _COLUMNS = [*EDGES, "condition", "n_pixels", "fold", "pvalue"]
 def find_artefacts(
     contacts: Contacts, *, regions: Any = None, ignore: Any = None, executor: Any = None
 ) -> Mask:
-    """Run `find_low_mappability`, if the bins have mappability, and then `find_stripes`.
+    """Run `find_low_mappability` if the bins have it, `find_failed_bins` and `find_stripes`.
 
-    Both run with their defaults. Apply the result with `Contacts.masked`.
+    The findings also name what `find_translocations` sees, which lies between chromosomes and is
+    not masked. All run with their defaults. Apply the result with `Contacts.masked`.
 
     Returns
     -------
@@ -53,6 +57,9 @@ def find_artefacts(
     mask = Mask.of(len(contacts.bins))
     if "mappability" in contacts.bins:
         mask = find_low_mappability(contacts, regions=regions)
+    mask |= find_failed_bins(contacts.masked(Mask(bins=mask.bins)))
+    if contacts.resolution and contacts.bins["chrom"].nunique() > 1:
+        mask = replace(mask, findings=mask.findings + find_translocations(contacts).findings)
     clean = contacts.masked(Mask(bins=mask.bins))
     return mask | find_stripes(clean, regions=regions, ignore=ignore, executor=executor)
 
@@ -151,6 +158,7 @@ def find_stripes(
     min_fold: float = 1.8,
     min_shared_fold: float = 2.5,
     min_length: int = 8,
+    structure_sds: float = 5.0,
     window: int = _WINDOW,
     alpha: float = 0.01,
     executor: Any = None,
@@ -176,6 +184,9 @@ def find_stripes(
         since nothing else tells it from the edge of a domain.
     min_length
         The least length of the longer side, in bins. Keep it above the width of a loop.
+    structure_sds
+        For a block in one condition: its log fold must pass so many standard deviations of the
+        differences between the conditions nearby, which in real maps are compartments and domains.
     window
         The side of the squares that are scanned along the diagonal, in bins. They overlap by half,
         so everything within half a window of the diagonal is seen.
@@ -218,6 +229,7 @@ def find_stripes(
         min_fold,
         min_shared_fold,
         check_integer(min_length, "min_length"),
+        float(as_floats(structure_sds, "structure_sds", ndim=0)),
     )
     chunks = windows.windows(contacts, spans, skipped)
     scanned = list(run_chunks(scan, chunks, rule, executor=executor, label="Finding stripes"))

@@ -13,6 +13,7 @@ _FOLDS = (2.0, 3.0, 5.0)
 _MAX_FOLD = 30
 _HEIGHTS = np.array([1, 2, 3, 4, 6, 10, 16, 32, 64])
 _ROUNDS = 4
+_TILE, _FEWEST_TILES = 5, 100
 _END_COST = 3.0  # the log-likelihood ratio that justifies an end short of the whole row
 
 
@@ -26,6 +27,7 @@ class Rule:
     min_fold: float
     min_shared_fold: float
     min_length: int
+    structure_sds: float
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,7 @@ def scan(window: Window, rule: Rule) -> list[tuple[Any, ...]]:
     rows: list[tuple[Any, ...]] = []
     for turn in range(_ROUNDS):
         hypotheses, taken = _hypotheses(window, use), np.zeros(len(window.i), bool)
+        structure = [_structure(window, each, use.all(axis=0)) for each in hypotheses]
         use, rows = np.ones_like(use), []
         candidates = _candidates(window, hypotheses, rule.threshold * (1 if turn else 0.5))
         for rank, (total, edges, which) in enumerate(candidates):
@@ -103,6 +106,8 @@ def scan(window: Window, rule: Rule) -> list[tuple[Any, ...]]:
                 total = max(hypothesis.scores(fold)[new].sum() for fold in _FOLDS)
             if total < rule.threshold * (1 if turn else 0.5):
                 continue
+            if turn and which and hypothesis.level(new)[0] < rule.structure_sds * structure[which]:
+                continue
             edges, inside = _whole_rows(window, hypothesis, edges, inside)
             if turn == rank == 0 or _is_sharp(window, hypothesis, edges, ~taken, rule, which == 0):
                 taken |= inside
@@ -115,6 +120,24 @@ def scan(window: Window, rule: Rule) -> list[tuple[Any, ...]]:
             break
         before = use
     return rows
+
+
+def _structure(window: Window, hypothesis: _Hypothesis, use: Array) -> float:
+    """Return the robust standard deviation of the log fold among tiles, beyond their noise.
+
+    Cell types differ in their compartments and domains all over the map. That sets how large a
+    block's fold must be before it says anything about a rearrangement.
+    """
+    tile = (window.i // _TILE * window.size + window.j // _TILE)[use]
+    counts, means = hypothesis.counts.sum(axis=0), hypothesis.means.sum(axis=0)
+    seen, due, size = (np.bincount(tile, v[use]) for v in (counts, means, np.ones(len(use))))
+    kept = (due >= 20) & (size > _TILE**2 / 2)
+    if kept.sum() < _FEWEST_TILES:
+        return 0.0
+    logs = np.log((seen[kept] + 0.5) / (due[kept] + 0.5))
+    noise = 1 / due[kept] + hypothesis.dispersion.mean() / size[kept]
+    spread = np.subtract(*np.quantile(logs, [0.84, 0.16])) / 2
+    return float(np.sqrt(max(spread**2 - np.median(noise), 0)))
 
 
 def _candidates(

@@ -47,6 +47,19 @@ class ExpectedCis(Result):
         sums = groups[_SUMS].sum().join(groups["distance_bp"].first()).reset_index()
         return _with_means(sums, self._ignore_diags, self._smoothing)
 
+    def slope(self) -> pd.DataFrame:
+        """Return the pooled, smoothed curve at 20 distances a decade, and its log-log slope."""
+        curve = self.pooled().query("smoothed > 0 and distance > 0")
+        curve = curve[~(20 * np.log10(curve["distance"])).round().duplicated()]
+        if len(curve) < 2:
+            raise InputError("A slope needs contacts at two distances or more.")
+        slope = np.gradient(np.log(curve["smoothed"]), np.log(curve["distance"]))
+        return curve[["distance", "distance_bp", "smoothed"]].assign(slope=slope)
+
+    def plot_slope(self, ax: Axes | None = None) -> Axes:
+        """Draw the slope of the decay."""
+        return plots.decay_slope(self.slope(), ax)
+
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the decay with distance."""
         return plots.decay_curves(self.table, ax)

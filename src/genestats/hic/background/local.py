@@ -1,12 +1,15 @@
 """Dense windows of a balanced map, and the four local backgrounds of HiCCUPS."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from genestats.core.checks import Array, check_integer
 from genestats.core.errors import InputError
+from genestats.hic.background import kernels
 from genestats.hic.background.decay import ExpectedCis
 from genestats.hic.data.contacts import Contacts
 from genestats.hic.data.pixels import Block, among
@@ -108,3 +111,57 @@ def local_factors(balanced: Array, expected: Array, radii: tuple[int, int]) -> t
     noise = 1e-13 * np.nanmax(expected, initial=0) * np.prod(expected.shape[-2:]) ** 0.5
     with np.errstate(divide="ignore", invalid="ignore"):  # rounding must not fill an empty sum
         return np.where(above > noise, above, 0) / np.where(below > noise, below, np.nan), n_missing
+
+
+def band_backgrounds(
+    scaling: Scaling, block: Block, top: int, height: int, band: int, radii: tuple[int, int]
+) -> tuple[Array, Array, Array]:
+    """Return a tile's raw counts with their margins, and two arrays by row and distance.
+
+    Those are the expected count by each of `KERNELS`, and the most missing pixels in any of them.
+    """
+    outer, start, stop = radii[1], scaling.starts[top], scaling.stops[top]
+    shape = height + 2 * outer, height + band + 2 * outer
+    bins = top - outer + np.arange(shape[1])
+    weights = np.where(
+        (bins >= start) & (bins < stop), scaling.weights.take(bins, mode="clip"), np.nan
+    )
+    curve = np.r_[scaling.curve[start:stop], np.full(shape[1], np.nan)][: shape[1]]
+    raw, tables = (
+        block.windows(bins[:1], bins[:1], *shape)[0],
+        np.zeros((3, shape[0] + 1, shape[1] + 1)),
+    )
+    hidden = np.zeros(shape, bool)
+    if len(scaling.keys):
+        hidden = among(scaling.keys, bins[: shape[0], None] * len(scaling.weights) + bins)
+    kernels.summed_tables(raw, weights, weights, curve, hidden, tables)
+    above, below, n_missing = sums = np.empty((3, len(KERNELS), height, band))
+    for table, out in zip(tables, sums, strict=True):
+        kernels.footprints(table, _corners(radii), outer, out)
+    second = sliding_window_view(weights[outer:], band)[:height]
+    own = np.where(curve[:band] > 0, curve[:band], np.nan) / (
+        weights[outer : outer + height, None] * second
+    )
+    own[
+        hidden[
+            np.arange(height)[:, None] + outer,
+            sliding_window_view(np.arange(outer, shape[1]), band)[:height],
+        ]
+    ] = np.nan
+    noise = (
+        1e-13 * np.nanmax(curve, initial=0) * raw.size**0.5
+    )  # rounding must not fill an empty sum
+    above[above <= noise], below[below <= noise] = 0, np.nan
+    return raw, above / below * own, n_missing.max(axis=0)
+
+
+@cache
+def _corners(radii: tuple[int, int]) -> Array:
+    """Return the corners of a summed-area table that make each footprint, with their signs."""
+    point = np.pad([[1.0]], 2 * radii[1])
+    shapes = footprint_sums(point, radii)[:, ::-1, ::-1]
+    signs = np.diff(np.diff(np.pad(shapes, ((0, 0), (1, 1), (1, 1))), axis=1), axis=2).round()
+    kernel, down, along = np.nonzero(signs)
+    return np.c_[kernel, down - radii[1], along - radii[1], signs[kernel, down, along]].astype(
+        np.int64
+    )

@@ -54,10 +54,10 @@ def chromosomes(bins: pd.DataFrame) -> Regions:
 def find_regions(bins: pd.DataFrame, regions: Any) -> Regions:
     """Resolve None (the chromosomes), names like "chr1:0-5,000", tuples, a frame or a BED Path."""
     whole = chromosomes(bins)
-    if regions is None:
-        return whole
+    if regions is None or isinstance(regions, Regions):
+        return regions or whole
     wanted, findings = _region_rows(regions)
-    codes, renamed = _match_chromosomes(whole.names, [row[0] for row in wanted])
+    codes, renamed = match_chromosomes(whole.names, [row[0] for row in wanted])
     rows, starts, ends = [], bins["start"].to_numpy(), bins["end"].to_numpy()
     for code, (chrom, start, end, name) in zip(codes, wanted, strict=True):
         if code < 0:
@@ -111,7 +111,7 @@ def _region_rows(regions: Any) -> tuple[list[tuple[Any, ...]], Findings]:
     return rows, findings
 
 
-def _match_chromosomes(known: list[str], names: Any) -> tuple[Array, list[Finding]]:
+def match_chromosomes(known: list[str], names: Any) -> tuple[Array, list[Finding]]:
     """Return the place of each name among `known`, or -1; "1" and "chr1" are the same."""
     codes, distinct = pd.factorize(np.asarray(names, object))
     exact = {name: code for code, name in enumerate(known)}
@@ -145,7 +145,7 @@ def anchor_rows(bins: pd.DataFrame, table: Table) -> tuple[Array, Array, list[Fi
     whole, ends = chromosomes(bins), bins["end"].to_numpy(np.int64)
     own, stride = whole.by_bin()[0], int(ends.max()) + 1
     for n in "12":
-        codes, renamed = _match_chromosomes(whole.names, frame[f"chrom{n}"])
+        codes, renamed = match_chromosomes(whole.names, frame[f"chrom{n}"])
         start, end = (  # BEDPE writes -1 for an unknown place
             frame.get(name, frame[f"start{n}"]).clip(-1, 1e15).to_numpy().astype(np.int64)
             for name in (f"start{n}", f"end{n}")
@@ -219,3 +219,10 @@ def bedpe(bins: pd.DataFrame, i: Array, j: Array) -> pd.DataFrame:
 def describe_bins(bins: pd.DataFrame, first: int, last: int) -> str:
     """Write a run of bins as "chr1:0-20,000"."""
     return f"{bins['chrom'].iloc[first]}:{bins['start'].iloc[first]:,}-{bins['end'].iloc[last]:,}"
+
+
+def region_bins(bins: pd.DataFrame, regions: Regions, **columns: Array) -> pd.DataFrame:
+    """Return the regions' bins, by row number, with values for all bins and then their region."""
+    codes = regions.by_bin()[0]
+    table = bins[["chrom", "start", "end"]].reset_index(drop=True).assign(**columns)
+    return table.assign(region=np.array(regions.names, object)[codes])[codes >= 0]

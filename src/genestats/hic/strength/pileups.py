@@ -89,6 +89,22 @@ def pileup(
     >>> pile.mean.shape, round(pile.estimate)
     ((21, 21), 2)
     """
+    options = flank_bp, background, weights, regions, ignore_diags
+    return pile_windows(contacts, pixels, columns, *options)
+
+
+def pile_windows(
+    contacts: Contacts,
+    pixels: Any,
+    columns: Mapping[str, str] | None,
+    flank_bp: int,
+    background: str | None,
+    weights: Any,
+    regions: Any,
+    ignore_diags: int,
+    turned: Array | None = None,
+) -> PileUp:
+    """Average windows. With `turned`, they lie on the diagonal, and those are turned round."""
     check_contacts(contacts)
     check_choice(background, ("smoothed", "distance", None), "background")
     size = contacts._require_resolution("A pile-up")
@@ -104,17 +120,25 @@ def pileup(
         raise InputError(f"No window of {flank_bp:,} bp lies within one region: lower flank_bp.")
     i, j, side, edge = found.i[whole], found.j[whole], 2 * flank + 1, flank // 2 + 1
     totals, parts = np.zeros((2, side, side)), np.zeros((2, 2, len(i)))
+    focus, around = np.zeros((2, side, side), bool)
+    if turned is None:
+        focus[flank, flank] = around[-edge:, :edge] = True
+    else:
+        focus[:flank, -flank:] = around[:flank, :flank] = around[-flank:, -flank:] = True
     for rows in contacts._pooled.groups(i, max(_CELLS_AT_ONCE // side**2, 1)):
         block = contacts._pooled.rows(i[rows[0]] - flank, i[rows[-1]] + flank + 1)
         corner = i[rows] - flank, j[rows] - flank
         _, values, expected = scaling.windows(block, i[rows], *corner, (side, side))
         with np.errstate(invalid="ignore"):
             values = values / expected if background else values
+        if turned is not None:
+            values = np.fmax(values, values.swapaxes(1, 2))
+            values = np.where(turned[whole][rows, None, None], values[:, ::-1, ::-1], values)
         known = ~np.isnan(values)
         values[~known] = 0
         for k, stack in enumerate((values, known)):
             totals[k] += stack.sum(axis=0)
-            parts[k][:, rows] = stack[:, flank, flank], stack[:, -edge:, :edge].sum(axis=(1, 2))
+            parts[k][:, rows] = stack[:, focus].sum(axis=1), stack[:, around].sum(axis=1)
     findings = []
     if n := int((~whole).sum()):
         message = f"Left out {counted(n, 'window')} not within one region of the map."
@@ -122,7 +146,9 @@ def pileup(
     offsets = pd.Index(np.arange(-flank, flank + 1) * size, name="offset_bp")
     with np.errstate(divide="ignore", invalid="ignore"):
         mean = pd.DataFrame(totals[0] / totals[1], offsets, offsets)
-        estimate = np.log2(mean.iat[flank, flank] / mean.iloc[-edge:, :edge].stack().mean())
+        estimate = np.log2(
+            np.divide(*(pd.Series(mean.to_numpy()[at]).mean() for at in (focus, around)))
+        )
         se, df = _standard_error(*parts)
     return PileUp(
         estimate=float(estimate),
@@ -131,7 +157,7 @@ def pileup(
         mean=mean,
         n=pd.DataFrame(totals[1].astype(int), offsets, offsets),
         method="pile-up",
-        scale="log2 centre / corner",
+        scale="log2 centre / corner" if turned is None else "log2 across / beside",
         findings=decay.findings + found.findings + findings,
         _divided=background is not None,
     )
@@ -140,6 +166,6 @@ def pileup(
 def _standard_error(sums: Array, sizes: Array) -> tuple[float, int]:
     """Apply the delta method to the centres' and the corners' sums and sizes, by window."""
     shares = sums / sums.sum(axis=1, keepdims=True) - sizes / sizes.sum(axis=1, keepdims=True)
-    n = int(sizes[0].sum())
+    n = int((sizes[0] > 0).sum())
     variance = ((shares[0] - shares[1]) ** 2).sum() * n / (n - 1) if n > 1 else np.nan
     return float(np.sqrt(variance) / np.log(2)), max(n - 1, 1)

@@ -141,7 +141,8 @@ def scan_snps(
     plots.position_column(probs.positions, "Mb")
     findings: list[Finding] = []
     table, alleles = read_founder_variants(variants, names, region, columns, findings)
-    pattern, pieces = np.full(len(table), -1), []
+    pattern = np.full(len(table), -1)
+    pieces: list[tuple[str, Any]] = []
     for chrom, rows, piece, numbers in _distinct(probs, table, alleles):
         pattern[rows] = numbers + sum(len(done.alleles) for _, done in pieces)
         for span in spans(len(piece.alleles), _PATTERNS_AT_ONCE):

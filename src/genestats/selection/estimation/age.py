@@ -26,7 +26,8 @@ _NEGLIGIBLE = np.log(1e-6)
 
 
 def _limits(fit: "AlleleAge", level: float) -> Limits:
-    return _quantiles(fit.posterior, [0.5 - level / 2, 0.5 + level / 2])
+    lower, upper = _quantiles(fit.posterior, [0.5 - level / 2, 0.5 + level / 2])
+    return lower, upper
 
 
 class AlleleAge(Estimate[float]):

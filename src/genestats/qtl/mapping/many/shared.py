@@ -141,7 +141,8 @@ def _patterns(spectrum: Array, heritability: Array) -> tuple[Array, Array]:
     ends = heritability[[0, -1]]
     if ends[0] == ends[1]:
         return 1 / variances(spectrum, ends[:1, None]), np.ones((len(heritability), 1))
-    between = special.expit(np.linspace(*special.logit(ends.clip(1e-3, 1 - 1e-6)), 40))
+    low, high = special.logit(ends.clip(1e-3, 1 - 1e-6))
+    between = special.expit(np.linspace(low, high, 40))
     scale = variances(spectrum, ends[:, None]).prod(axis=0) ** -0.5
     samples = 1 / variances(spectrum, np.r_[ends, between.clip(*ends)][:, None]) / scale
     _, sizes, patterns = np.linalg.svd(samples / samples.max(axis=1)[:, None], full_matrices=False)

@@ -1,0 +1,1 @@
+"""Insulation, boundaries, compartments and saddles."""

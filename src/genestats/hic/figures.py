@@ -1,0 +1,82 @@
+"""A balanced map with tracks beneath it, and two conditions across its diagonal."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from genestats.core.arguments import public
+from genestats.core.checks import check_size
+from genestats.core.errors import InputError
+from genestats.core.plotting import Axes, axes, literal
+from genestats.hic import plots
+from genestats.hic.balancing import resolve_weights
+from genestats.hic.data.contacts import MAX_DRAWN_BINS, Contacts, check_contacts
+from genestats.hic.read.tracks import track_values
+
+
+@public
+def plot_map(
+    contacts: Contacts,
+    ax: Axes | None = None,
+    *,
+    region: Any = None,
+    split: tuple[str, str] | None = None,
+    tracks: Iterable[Any] = (),
+    weights: Any = "auto",
+) -> Axes:
+    """Draw one region of a balanced map.
+
+    Parameters
+    ----------
+    split
+        Two conditions or replicates, for above and below the diagonal, scaled to the same total.
+    tracks
+        Results of `insulation` and `compartments`, or bedGraphs, to draw beneath on the same axis.
+
+    Returns
+    -------
+    Axes
+        Those of the map.
+    """
+    from matplotlib.colors import LogNorm
+    from mpl_toolkits.axes_grid1 import make_axes_locatable
+
+    check_contacts(contacts)
+    contacts._require_resolution("A map with tracks")
+    low, high = contacts._extent(region)
+    bins, sides = contacts.bins.iloc[low:high], []
+    if bins["chrom"].nunique() > 1:
+        raise InputError("Give a region within one chromosome, such as 'chr1:1,000,000-3,000,000'.")
+    check_size(high - low, MAX_DRAWN_BINS, "bins in one picture", "choose a smaller region=")
+    for part in [contacts.select(name) for name in split] if split else [contacts]:
+        own = resolve_weights(part, weights)[0][low:high]
+        values = part.matrix(region).toarray() * np.outer(own, own)
+        sides.append(values / (np.nansum(values) / len(values) or 1))
+    shown = np.where(np.tri(high - low, dtype=bool), sides[-1], sides[0])
+    limits = np.quantile(shown[shown > 0], [0.02, 0.998]) if (shown > 0).any() else (0.1, 1)
+    ax, (left, right) = axes(ax), (bins["start"].iloc[0] / 1e6, bins["end"].iloc[-1] / 1e6)
+    image = ax.imshow(shown, "YlOrRd", LogNorm(*limits), extent=(left, right, right, left))
+    label = f"{literal(bins['chrom'].iloc[0])} (Mb)"
+    ax.set(xlabel=label, ylabel=label)
+    corners = (0.98, "right", "top"), (0.02, "left", "bottom")
+    for name, (at, across, up) in zip(split or (), corners, strict=False):
+        box = {"facecolor": "white", "edgecolor": "none", "pad": 2}
+        ax.text(at, at, literal(name), ha=across, va=up, transform=ax.transAxes, bbox=box)
+    divider, above = make_axes_locatable(ax), ax
+    ax.figure.colorbar(image, divider.append_axes("right", "4%", 0.1), label="balanced contacts")
+    for track in tracks:
+        table = getattr(track, "table", None)
+        if table is None:
+            table = contacts.bins[["chrom", "start", "end"]]
+            table = table.assign(track=track_values(contacts.bins, track, "A track"))
+        table = table[(table["chrom"] == bins["chrom"].iloc[0])]
+        table = table[table["start"].between(left * 1e6, right * 1e6)]
+        if table.empty:
+            raise InputError("A track has no bin in the region.")
+        above.set(xlabel="")
+        above.tick_params(labelbottom=False)
+        above = divider.append_axes("bottom", "18%", 0.1, sharex=ax)
+        plots.track(table, table.columns[3], above).yaxis.label.set_size("x-small")
+    ax.set_xlim(left, right)
+    return ax

@@ -1,0 +1,1 @@
+"""Calling loops, and comparing them between conditions."""
