@@ -53,6 +53,7 @@ nav:
       - guides/ranking.md
       - guides/expression.md
       - guides/acmg.md
+      - guides/checks.md
       - guides/stats.md
       - guides/survey.md
   - Evidence:

@@ -1,4 +1,4 @@
-"""Balancing, expected and pile-ups beside cooler and cooltools, on 13 million simulated pixels.
+"""Hi-C jobs beside cooler, cooltools, chromosight and SciPy, on 13 million simulated pixels.
 
 The peers run in the environment that GENESTATS_PEER_PYTHON names.
 """
@@ -33,16 +33,17 @@ expected = timed("expected", cooltools.expected_cis)
 pile = lambda c, **options: np.nanmean(cooltools.pileup(c, loops, flank=100_000, **options), axis=0)
 plain = timed("plain", pile)
 divided = timed("divided", lambda c: pile(c, expected_df=expected))
-cooltools.insulation(cooler.Cooler("small.cool"), [200_000])
-score = timed("insulation", lambda c: cooltools.insulation(c, [200_000]))
-vectors = timed("compartments", cooltools.eigs_cis)[1]
+cooltools.insulation(cooler.Cooler("small.cool"), [200_000], ignore_diags=2)
+score = timed("insulation", lambda c: cooltools.insulation(c, [200_000], ignore_diags=2))
+vectors = timed("compartments", lambda c: cooltools.eigs_cis(c, ignore_diags=2))[1]
 from chromosight.cli.chromosight import main
 import sys
 sys.argv = ["chromosight", "detect", "--threads=1", "--max-dist=2000000", "--no-plotting"]
 sys.argv += ["map.cool", "out"]
 timed("loops", lambda c: main())
 more = dict(score=score["log2_insulation_score_200000"], first=vectors["E1"].abs())
-np.savez("peer.npz", **more, weights=weights, mean=expected["balanced.avg"], plain=plain, divided=divided)
+more |= dict(weights=weights)
+np.savez("peer.npz", **more, mean=expected["balanced.avg"], plain=plain, divided=divided)
 print(json.dumps(seconds))
 """
 
@@ -190,7 +191,7 @@ def compare(folder, n_pixels, peer):
     long = run_job(job, folder)
     return [
         *rows,
-        figure("Compartments of 25,000 bins, from the file", f"{long[1] / 1e9:.2f} GB", "2 GB"),
+        figure("Compartments of 25,000 bins, from the file", f"{long.gigabytes:.2f} GB", "2 GB"),
         figure(
             "Peak memory above the interpreter's", f"{whole / n_pixels:.1f} bytes a pixel", "16"
         ),

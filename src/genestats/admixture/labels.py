@@ -52,7 +52,9 @@ class LabelCheck(Detection):
 
 
 @public
-def find_inverted_labels(tracts: Tracts, *, prior: float = 0.01) -> LabelCheck:
+def find_inverted_labels(
+    tracts: Tracts, *, prior: float = 0.01, phased_by_parent: bool = False
+) -> LabelCheck:
     """Find at most one autosome on which two ancestry labels were exchanged.
 
     One pulse is refitted with each chromosome inverted in turn. Several people are fitted
@@ -67,6 +69,8 @@ def find_inverted_labels(tracts: Tracts, *, prior: float = 0.01) -> LabelCheck:
     prior
         The chance, before seeing the data, that some chromosome is wrong. One is reported if it
         is then likelier than that none is. The false-alarm rate is about `prior` at most.
+    phased_by_parent
+        The haplotypes are known to be right, so exchanging them is a rival only if decisively so.
 
     Returns
     -------
@@ -117,11 +121,13 @@ def find_inverted_labels(tracts: Tracts, *, prior: float = 0.01) -> LabelCheck:
         for at, name in enumerate(table.index)
     }
     rivals = table.index[np.argsort(-odds)[: min((odds > odds.max() - _DECISIVE).sum(), 3)]]
+    if phased_by_parent:  # few rivals are left, and each has a probability that can be trusted
+        rivals = rivals[: max((table["probability"][rivals] > _WORTH_A_WORD).sum(), 1)]
     best = table.loc[rivals[0]]
     repaired = {
         f"invert labels on {c}": invert_labels(tracts, c, ancestries=labels[c]) for c in rivals
     }
-    if best["exchanged"] > best["inverted"] - _DECISIVE:
+    if best["exchanged"] > best["inverted"] + (_DECISIVE if phased_by_parent else -_DECISIVE):
         repaired[f"exchange haplotypes on {rivals[0]}"] = exchange_haplotypes(tracts, rivals[0])
     with quietly():
         by = "haplotype" if apart else "population"

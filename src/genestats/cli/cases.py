@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 import genestats as gs
-from genestats.cli.common import Columns, Seed, parse_pairs
+from genestats.cli.common import Columns, Output, Seed, emit, parse_pairs
 from genestats.core.errors import FileFormatError, GenestatsError, InputError
 from genestats.core.findings import quietly
 from genestats.solvers.grading import read_config
@@ -75,7 +75,21 @@ def solve(
         solution.write_json(record)
     if report:
         gs.report.write_report(solution, report)
-    typer.echo(json.dumps({"answer": solution.answer, "reasoning": solution.reasoning}))
+    doubts = {"doubtful": True, "doubts": solution.doubts} if solution.doubts else {}
+    typer.echo(json.dumps({"answer": solution.answer, "reasoning": solution.reasoning, **doubts}))
+
+
+@app.command()
+def check(
+    folder: Annotated[Path, typer.Argument(help="Holds the tables of any study.")],
+    report: Annotated[Path | None, typer.Option(help="Write the checks as an HTML page.")] = None,
+    output: Output = None,
+) -> None:
+    """Look for odd values, groups, replicates and depths, and write a row for each alarm."""
+    found = gs.solvers.check_folder(folder)
+    if report:
+        gs.report.write_checks(found, report)
+    emit(found.table, output)
 
 
 @app.command()

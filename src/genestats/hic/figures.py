@@ -40,7 +40,6 @@ def plot_map(
         Those of the map.
     """
     from matplotlib.colors import LogNorm
-    from mpl_toolkits.axes_grid1 import make_axes_locatable
 
     check_contacts(contacts)
     contacts._require_resolution("A map with tracks")
@@ -63,9 +62,9 @@ def plot_map(
     for name, (at, across, up) in zip(split or (), corners, strict=False):
         box = {"facecolor": "white", "edgecolor": "none", "pad": 2}
         ax.text(at, at, literal(name), ha=across, va=up, transform=ax.transAxes, bbox=box)
-    divider, above = make_axes_locatable(ax), ax
-    ax.figure.colorbar(image, divider.append_axes("right", "4%", 0.1), label="balanced contacts")
-    for track in tracks:
+    above = ax
+    ax.figure.colorbar(image, ax.inset_axes([1.03, 0, 0.04, 1]), label="balanced contacts")
+    for number, track in enumerate(tracks, 1):
         table = getattr(track, "table", None)
         if table is None:
             table = contacts.bins[["chrom", "start", "end"]]
@@ -76,7 +75,7 @@ def plot_map(
             raise InputError("A track has no bin in the region.")
         above.set(xlabel="")
         above.tick_params(labelbottom=False)
-        above = divider.append_axes("bottom", "18%", 0.1, sharex=ax)
-        plots.track(table, table.columns[3], above).yaxis.label.set_size("x-small")
+        above = ax.inset_axes([0, -0.25 * number, 1, 0.2], sharex=ax)
+        plots.track(table, table.columns[3], above).yaxis.label.set(rotation=0, ha="right")
     ax.set_xlim(left, right)
     return ax

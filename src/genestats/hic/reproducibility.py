@@ -124,7 +124,7 @@ def _strays(scc: pd.DataFrame, conditions: pd.Series) -> list[Finding]:
     for name, own in conditions.items():
         others = scc[name].drop(name)
         means = others.groupby(conditions[others.index]).mean().dropna()
-        if own in means and (best := means.idxmax()) != own and means[best] - means[own] > 0.01:
+        if own in means and 1 - means[own] > 2 * (1 - means[best := means.idxmax()]) + 0.005:
             message = (
                 f"{name} agrees better with {best} ({means[best]:.3f}) than with the rest of "
                 f"{own} ({means[own]:.3f}). Check its label, and its depth."

@@ -25,6 +25,7 @@ from genestats.qtl.mapping.permutations import Permutations, permute
 from genestats.qtl.mapping.relatedness import Heritability, heritability, kinship
 from genestats.qtl.mapping.scanning import Scan, scan
 from genestats.qtl.mapping.snps import SNPScan, scan_snps
+from genestats.qtl.quality.breaks import MapBreaks, find_map_breaks
 from genestats.qtl.quality.errors import ErrorLOD, error_lod
 from genestats.qtl.quality.lines import (
     DuplicateLines,
@@ -54,6 +55,7 @@ __all__ = [
     "FlippedMarkers",
     "FounderEffects",
     "Heritability",
+    "MapBreaks",
     "MapEstimate",
     "Mediation",
     "MismatchedLines",
@@ -74,6 +76,7 @@ __all__ = [
     "find_confounded_peaks",
     "find_duplicate_lines",
     "find_flipped_markers",
+    "find_map_breaks",
     "find_mismatched_lines",
     "find_mixups",
     "find_peaks",

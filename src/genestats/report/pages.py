@@ -4,8 +4,11 @@ from collections.abc import Iterable
 
 from genestats.core.arguments import public
 from genestats.core.atomic import PathLike, write_text
+from genestats.core.checks import counted
 from genestats.report.rendering import picture, render
+from genestats.report.sections import Section, write_page
 from genestats.solvers import Solution
+from genestats.stats import Check
 
 
 @public
@@ -24,3 +27,14 @@ def write_index(
     The `note` stands above the table, to say what the data are.
     """
     write_text(path, render("index.html", reports=list(reports), note=note))
+
+
+@public
+def write_checks(check: Check, path: PathLike) -> None:
+    """Write the alarms of `stats.check_study` or `solvers.check_folder`, and what was checked."""
+    verdict = f"The checks raised {counted(len(check.table), 'alarm')}."
+    sections = [
+        Section("Alarms", [verdict], check.table),
+        Section("What was checked", check.checked),
+    ]
+    write_page(path, "General checks", sections, check.findings)

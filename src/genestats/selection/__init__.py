@@ -8,6 +8,7 @@ from genestats.selection.estimation.dominance import Dominance
 from genestats.selection.estimation.epochs import EpochFit
 from genestats.selection.estimation.fitting import fit, scan
 from genestats.selection.estimation.results import SelectionFit, SelectionScan
+from genestats.selection.estimation.samples import OddSamples
 from genestats.selection.estimation.trajectory import Trajectory
 from genestats.selection.genome.ancestry import trend_given_ancestry
 from genestats.selection.genome.replicates import cmh
@@ -28,6 +29,7 @@ __all__ = [
     "EpochFit",
     "LocusTests",
     "Miscalls",
+    "OddSamples",
     "PopulationSize",
     "SelectionFit",
     "SelectionScan",

@@ -1,6 +1,7 @@
 """Solvers for the ten case studies, and the pieces for writing your own."""
 
 from genestats.solvers.case import Case, Conclusion, Instance
+from genestats.solvers.checking import check_folder
 from genestats.solvers.grading import Grade, grade
 from genestats.solvers.registry import cases, get_case
 from genestats.solvers.run import simulate, solve
@@ -17,6 +18,7 @@ __all__ = [
     "Solution",
     "Study",
     "cases",
+    "check_folder",
     "get_case",
     "grade",
     "simulate",

@@ -67,6 +67,9 @@ class Case:
         ``simulate(rng, *, scale=1, traps=True)``, returning an `Instance`.
     caution
         A limit on the use of the answer, printed with it.
+    handled
+        Alarms of the general checks that the solver deals with, so that they do not warn: patterns
+        such as ``"odd_group assay.*"``, of a finding's code, file and column.
     """
 
     name: str
@@ -77,6 +80,7 @@ class Case:
     alternative: str | None = None
     simulate: Callable[..., Instance] | None = None
     caution: str | None = None
+    handled: tuple[str, ...] = ()
 
     @property
     def parameters(self) -> dict[str, Any]:

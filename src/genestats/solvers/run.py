@@ -20,9 +20,11 @@ from genestats.core.plain import to_plain
 from genestats.core.results import Estimate
 from genestats.io import write_table
 from genestats.solvers.case import Case, Conclusion
+from genestats.solvers.checking import GENERAL_REPAIRS, checked
+from genestats.solvers.folder import Folder
 from genestats.solvers.registry import RELEASED_IDS, get_case
 from genestats.solvers.solution import Counterfactual, Solution
-from genestats.solvers.study import Folder, Study
+from genestats.solvers.study import Study
 
 _PACKAGES = ("numpy", "scipy", "pandas", "numba", "statsmodels", "scikit-learn", "formulaic")
 _SIMULATED = "genestats_simulation"
@@ -53,7 +55,7 @@ def solve(
     audit
         Also solve without each repair, without any, and with the alternative estimator.
     skip
-        Repairs not to make; see ``get_case(case).repairs``.
+        Repairs not to make; see ``get_case(case).repairs``. Every case also has "missing_codes".
     alternative
         Use the case's alternative estimator.
     seed
@@ -69,7 +71,7 @@ def solve(
     case = get_case(case)
     skip = [skip] if isinstance(skip, str) else list(skip)
     for name in skip:
-        check_choice(name, case.repairs, f"A repair of {case.name}")
+        check_choice(name, {**case.repairs, **GENERAL_REPAIRS}, f"A repair of {case.name}")
     for name in parameters:
         check_choice(name, case.parameters, f"A parameter of {case.name}")
     if alternative and case.alternative is None:
@@ -96,9 +98,10 @@ def solve(
 
     study, conclusion, answer = run(skip, alternative)
     files.check_choices_used()
-    decisions, others = study._record(), []
+    decisions, others = (*study._record(), checked(study._tables, case.handled)), []
     if audit:
         made = {name: text for name, text in case.repairs.items() if name not in skip}
+        made |= GENERAL_REPAIRS if "codes_blanked" in study._reading else {}
         others = [what_if("without", name, text, [name]) for name, text in made.items()]
         if len(made) > 1:
             others.append(what_if("naive", "naive", "No repair at all", made))

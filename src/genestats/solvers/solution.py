@@ -86,6 +86,11 @@ class Solution(Result):
             sentences += [decision.summary, *(finding.message for finding in notable)]
         return " ".join(dict.fromkeys(filter(None, [*sentences, self.caution])))
 
+    @property
+    def doubts(self) -> list[str]:
+        """What puts the answer in doubt. It is empty if nothing does."""
+        return list(dict.fromkeys(finding.message for finding in self.findings if finding.doubtful))
+
     def to_frame(self) -> pd.DataFrame:
         """Return a row per answer, with its standard error and 95% interval where it has them."""
         frame = pd.DataFrame({"answer": pd.Series(self.answer, dtype=object)})
@@ -103,6 +108,7 @@ class Solution(Result):
                 "format": FORMAT,
                 "version": VERSION,
                 **{name: getattr(self, name) for name in plain},
+                "doubtful": bool(self.doubts),
                 "decisions": [_decision_record(decision) for decision in self.decisions],
                 "counterfactuals": self.counterfactuals,
                 "provenance": self.provenance,

@@ -1,6 +1,5 @@
 """A solver's view of one folder: its files, the repairs to make, and the record of decisions."""
 
-import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
@@ -8,93 +7,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from genestats.core.atomic import PathLike
-from genestats.core.checks import Array, check_choice, counted, listing
-from genestats.core.errors import ColumnError, FileFormatError
+from genestats.core.checks import Array, check_choice, counted
 from genestats.core.findings import Finding, Findings, notice
-from genestats.core.fingerprint import file_sha256
 from genestats.core.plain import to_plain
 from genestats.core.plotting import Axes
-from genestats.io import Role, Table, read_arrays, read_table
-from genestats.io.roles import find_column, name_key, roles_of
+from genestats.io import Role, read_arrays
+from genestats.io.roles import roles_of
 from genestats.io.table import require_rows
 from genestats.solvers.case import Case
+from genestats.solvers.checking import blank_codes
+from genestats.solvers.folder import Folder
 from genestats.solvers.solution import Decision
-
-_EXTENSIONS = re.compile(r"(\.(tsv|csv|txt|tab|dat|xlsx|npz|gz|bgz|bz2|xz))+$", re.IGNORECASE)
-
-
-class Folder:
-    """The data files of a study, each read once however often the solver is rerun."""
-
-    def __init__(self, path: PathLike, columns: Mapping[str, str]) -> None:
-        self.path = Path(path).expanduser()
-        if not self.path.is_dir():
-            raise FileFormatError(f"{path} is not a folder: give the one that holds the files.")
-        if (self.path / "data_files").is_dir():
-            self.path /= "data_files"
-        self.checksums: dict[str, str] = {}
-        self._columns = dict(columns)
-        self._unused = set(columns)
-        self._roles: set[str] = set()
-        self._tables: dict[Path, Table] = {}
-        self.files = sorted(
-            file
-            for file in self.path.iterdir()
-            if file.is_file() and _EXTENSIONS.search(file.name) and file.name[0] not in ".~"
-        )
-
-    def matches(self, stem: str) -> list[Path]:
-        """Return the files with this name, whatever their case and extension."""
-        return [f for f in self.files if name_key(_EXTENSIONS.sub("", f.name)) == name_key(stem)]
-
-    def find(self, stem: str) -> Path:
-        """Return the one file with this name, and note its checksum."""
-        found = self.matches(stem)
-        if not found:
-            present = listing([file.name for file in self.files], 12) or "no data files"
-            raise FileFormatError(f"{self.path} has no file named '{stem}'; it holds {present}.")
-        if len(found) > 1 and not self._are_copies(found):
-            names = listing(file.name for file in found)
-            raise FileFormatError(f"{self.path} has {names}, which differ: keep one of them.")
-        if found[0].name not in self.checksums:
-            self.checksums[found[0].name] = file_sha256(found[0])
-        return found[0]
-
-    def read(self, path: Path) -> Table:
-        """Return a file's table."""
-        if path not in self._tables:
-            self._tables[path] = read_table(path)
-        return self._tables[path]
-
-    def chosen_columns(self, stem: str, table: Table, roles: Collection[str]) -> dict[str, str]:
-        """Return the user's ``role=name`` and ``file.role=name`` choices that apply to a table."""
-        self._roles.update(roles)
-        chosen = {}
-        for key, name in sorted(self._columns.items(), key=lambda item: "." in item[0]):
-            file, _, role = key.rpartition(".")
-            for_this_file = name_key(_EXTENSIONS.sub("", file)) == name_key(stem)
-            if role in roles and (for_this_file if file else find_column(table.frame, name)):
-                chosen[role] = name
-                self._unused.discard(key)
-        return chosen
-
-    def check_choices_used(self) -> None:
-        """Raise if a choice of column applied to no file."""
-        for key in sorted(self._unused):
-            raise ColumnError(
-                f"No file has both the role '{key}' and a column '{self._columns[key]}'. "
-                f"The roles are {listing(sorted(self._roles), 60)}."
-            )
-
-    def _are_copies(self, files: list[Path]) -> bool:
-        if any(file.suffix.lower() == ".npz" for file in files):
-            return False
-        return all(self.read(file).frame.equals(self.read(files[0]).frame) for file in files[1:])
 
 
 class Study:
     """One run of a solver on one folder. `solve` makes it and passes it to the solver.
+
+    The columns that `table` binds, and the tables that `read` reads, go through `check_study`.
 
     Attributes
     ----------
@@ -111,6 +40,7 @@ class Study:
         self.rng = np.random.default_rng(seed)
         self._case, self._folder, self._skip = case, folder, skip
         self._reading = Findings()
+        self._tables: dict[str, pd.DataFrame] = {}
         self._decisions: list[Decision] = []
 
     def has(self, stem: str) -> bool:
@@ -119,7 +49,7 @@ class Study:
 
     def stems(self) -> list[str]:
         """List the names of the data files, without their extensions."""
-        return sorted({_EXTENSIONS.sub("", file.name) for file in self._folder.files})
+        return sorted({self._folder.stem(file) for file in self._folder.files})
 
     def path(self, stem: str) -> Path:
         """Return the file with this name, for a family's own reader."""
@@ -135,8 +65,13 @@ class Study:
         require_rows(table)
         chosen = self._folder.chosen_columns(stem, table, [role.name for role in roles])
         table = table.bind(*roles, columns=chosen)
-        self._reading += table.findings
-        return table.frame
+        frame, repaired = table.frame, list[Finding]()
+        if "missing_codes" not in self._skip:
+            frame, repaired = blank_codes(frame, roles, table.source)
+        self._reading += table.findings + repaired
+        bound = frame.filter([role.name for role in roles])
+        self._tables[stem] = self._tables.get(stem, bound).assign(**bound)
+        return frame
 
     def read(
         self, stem: str, reader: Callable[..., Any], roles: Collection[Role] | None = None
@@ -148,6 +83,7 @@ class Study:
         table = self._folder.read(self.path(stem))
         names = roles_of(reader) if roles is None else [role.name for role in roles]
         result = reader(table, columns=self._folder.chosen_columns(stem, table, names))
+        self._tables.setdefault(stem, table.frame)
         self._reading += getattr(result, "findings", ())
         return result
 
@@ -165,6 +101,10 @@ class Study:
                 f"one, name it with --column {role}=NAME."
             )
             self._reading += [notice("column_absent", message, doubtful=True, role=role)]
+
+    def set_aside(self, stem: str, rows: pd.Index) -> None:
+        """Keep rows of a `table` that the solver does not use out of the general checks."""
+        self._tables[stem] = self._tables[stem].drop(rows, errors="ignore")
 
     def repairs(self, name: str) -> bool:
         """Say whether to make this repair. The audit reruns the solver without each in turn."""

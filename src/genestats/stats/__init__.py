@@ -1,5 +1,12 @@
 """Statistics that know no genetics."""
 
+from genestats.stats.checks.depth import find_odd_depth, find_odd_runs
+from genestats.stats.checks.fit import Misfit, find_misfit
+from genestats.stats.checks.groups import find_odd_groups
+from genestats.stats.checks.replicates import find_odd_replicates
+from genestats.stats.checks.results import Check
+from genestats.stats.checks.study import check_study
+from genestats.stats.checks.values import find_odd_values
 from genestats.stats.design import design_matrix
 from genestats.stats.glm.fitting import fit_glm, fit_glm_batch
 from genestats.stats.glm.results import GLMBatch, GLMFit, HypothesisTest, likelihood_ratio_test
@@ -18,6 +25,7 @@ from genestats.stats.survey.weights import SamplingWeights, sampling_weights
 from genestats.stats.thresholds.gaps import Gap, find_gap
 
 __all__ = [
+    "Check",
     "ClassPrevalence",
     "Decomposition",
     "ErrorRates",
@@ -27,6 +35,7 @@ __all__ = [
     "Gap",
     "HypothesisTest",
     "LMMFit",
+    "Misfit",
     "Prevalence",
     "RobustFit",
     "SampledEstimate",
@@ -34,10 +43,17 @@ __all__ = [
     "SurveyDesign",
     "SurveyFit",
     "acat",
+    "check_study",
     "class_prevalence",
     "decompose_kinship",
     "design_matrix",
     "find_gap",
+    "find_misfit",
+    "find_odd_depth",
+    "find_odd_groups",
+    "find_odd_replicates",
+    "find_odd_runs",
+    "find_odd_values",
     "fit_glm",
     "fit_glm_batch",
     "fit_lmm",

@@ -26,6 +26,7 @@ def _snps(s):
 
 
 EXAMPLES = {
+    "qtl.find_map_breaks": lambda s: call(gs.qtl.viterbi(gs.qtl.simulate(n=30).cross)),
     "qtl.effect_curves": lambda s: call(s.probs, s.mice["trait"], "1", **_qtl_model(s)),
     "qtl.error_lod": lambda s: call(s.cross),
     "qtl.estimate_map": lambda s: call(s.cross),

@@ -1,11 +1,26 @@
 """Ordinary calls of `stats`."""
 
+import numpy as np
 import pandas as pd
 
 import genestats as gs
 from tests.api.studies import call, columns
 
+
+def _assay(s):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(5, 1, (60, 3)), [f"s{k}" for k in range(60)], list("xyz"))
+    return table.assign(plate=np.tile(["p", "q"], 30))
+
+
 EXAMPLES = {
+    "stats.check_study": lambda s: call(_assay(s)),
+    "stats.find_misfit": lambda s: call(_assay(s)["y"], _assay(s)[["x", "z"]], "x"),
+    "stats.find_odd_depth": lambda s: call(_assay(s)["x"]),
+    "stats.find_odd_groups": lambda s: call(_assay(s)),
+    "stats.find_odd_replicates": lambda s: call(_assay(s)[list("xyz")], list("aab")),
+    "stats.find_odd_runs": lambda s: call(_assay(s)),
+    "stats.find_odd_values": lambda s: call(_assay(s)),
     "stats.rank_normal": lambda s: call(s.donors["age"]),
     "stats.acat": lambda s: call(s.people["pvalue"]),
     "stats.class_prevalence": lambda s: call(

@@ -23,7 +23,8 @@ _KINDS = {
     "haplotype": r"haplo|founder|marker|phase",
     "sequence": r"seq|sn[vp]|indel|small|point|substitution",
 }
-_UNPHASED = ["none", "unphased", "unknown", "missing", "no_phase", "0"]
+_UNPHASED = ["none", "unphased", "unknown", "missing", "no_phase", "0", "unresolved"]
+_UNPHASED += ["no_call", "ambiguous", "undetermined", "not_phased", "failed"]
 _TARGET = ["target", "assay_target", "probe", "probe_id", "locus", "locus_id", "assay_id", "marker"]
 _SAMPLE = ["sample", "specimen", "specimen_id", "subject_id", "individual_id", "person_id", "iid"]
 _LOT = ["batch", "reagent_lot", "assay_batch", "source_batch", "reagent", "kit", "run"]
@@ -119,8 +120,8 @@ def read_evidence(
     if "vaf" not in frame and {"alt_reads", "depth"} <= set(frame):
         frame = frame.assign(vaf=frame["alt_reads"] / frame["depth"].where(frame["depth"] > 0))
     if "phase_set" in frame:
-        unphased = frame["phase_set"].isna() | frame["phase_set"].map(str).str.lower().isin(
-            _UNPHASED
+        unphased = frame["phase_set"].isna() | frame["phase_set"].map(name_key).isin(
+            map(name_key, _UNPHASED)
         )
         frame = frame.assign(phase_set=frame["phase_set"].where(~unphased))
     kinds, inferred = _kinds(listed.frame.set_index("target_id").sort_index(), frame)

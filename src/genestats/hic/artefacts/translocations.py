@@ -41,8 +41,10 @@ def find_translocations(contacts: Contacts, *, min_step: float = 5.0) -> Translo
 
     The genome is cut into at most 1,500 cells. At a junction, three by three cells have `min_step`
     times the expected contacts, and that many times those across either breakpoint, and most at the
-    corner. Compartments and clustered centromeres are weaker or smoother. Counting noise gives a false alarm in under 1%
-    of maps. A junction within four cells of a chromosome's end is not seen.
+    corner. Compartments and clustered centromeres are weaker or smoother. Counting noise gives a
+    false alarm in under 1% of maps.
+
+    A junction within four cells of a chromosome's end is not seen.
 
     Returns
     -------

@@ -1,6 +1,5 @@
 """Called loops, and their strength in each replicate."""
 
-
 import numpy as np
 import pandas as pd
 

@@ -15,6 +15,7 @@ from genestats.core.results import Estimate, Result
 from genestats.screens import plots
 from genestats.screens.knockdown import breakpoints
 from genestats.screens.knockdown.inputs import by_guide, complete
+from genestats.stats import find_misfit
 from genestats.stats.covariates import build_covariates
 
 
@@ -148,6 +149,7 @@ def decompose_growth(
     df = len(terms) - terms.shape[1] - found.n_searched
     variance = ((guides["growth"] - terms @ estimate) ** 2).sum() / df
     covariance = found.spread.loc[terms.columns, terms.columns] + variance * inverse @ inverse.T
+    findings += find_misfit(guides["growth"], terms, "neighbour").findings
     if gc is not None:
         findings.append(_gc_finding(found, estimate, guides["gc"]))
     if distance_bp is not None:

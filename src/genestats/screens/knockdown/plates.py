@@ -15,6 +15,7 @@ from genestats.core.results import Estimate
 from genestats.screens import plots
 from genestats.screens.knockdown.inputs import by_guide, complete
 from genestats.screens.knockdown.locus import GrowthParts
+from genestats.stats import find_misfit
 
 _TERMS = pd.Index(["intercept", "transcript", "other_isoforms"])
 
@@ -187,6 +188,8 @@ def isoform_effects(
         applied = notice("plate_offsets", message, "adjusted", offsets=offsets.estimate)
         findings = offsets.findings + findings + [applied]
     y = guides["growth"].to_numpy()
+    design = pd.DataFrame(terms, guides.index, _TERMS)
+    findings += find_misfit(y, design, "transcript").findings
     own, own_df = _own_variance(y, terms, on_plate)
     weigh = method == "gls" and np.isfinite(shared).all()
     between = (on_plate * shared) @ on_plate.T

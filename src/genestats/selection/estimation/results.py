@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from genestats.core.checks import as_floats, check_integer
+from genestats.core.checks import as_floats, check_integer, check_level
 from genestats.core.errors import EstimationError
 from genestats.core.plotting import Axes
 from genestats.core.results import Estimate
@@ -17,6 +17,7 @@ from genestats.selection.data.series import TimeSeries
 from genestats.selection.estimation.age import AlleleAge, posterior_age
 from genestats.selection.estimation.dominance import Dominance, fit_dominance
 from genestats.selection.estimation.epochs import EpochFit, fit_epochs
+from genestats.selection.estimation.samples import OddSamples, find_odd_samples
 from genestats.selection.estimation.trajectory import Trajectory, posterior_trajectory
 from genestats.selection.genome.results import AlongGenome
 from genestats.selection.hmm.chain import Chain
@@ -92,6 +93,11 @@ class SelectionFit(Estimate[float]):
         """Fit one s for each epoch. An epoch ends, and the next begins, at each of `breaks`."""
         self._require_estimate()
         return fit_epochs(self, breaks)
+
+    def find_odd_samples(self, *, alpha: float = 0.005) -> OddSamples:
+        """Find samples that drift and sampling cannot explain; `alpha` bounds any false alarm."""
+        self._require_estimate()
+        return find_odd_samples(self, check_level(alpha, "alpha"))
 
     def dominance(self) -> Dominance:
         """Estimate h, with s free. It takes a sweep that is seen while both rare and common."""

@@ -197,6 +197,14 @@ def find_failures(
             message = f"{counted(n, 'record')} failed for lack of '{gate.column}'."
             serious = n > 0.05 * passed.sum()
             findings.append(notice("missing_metric", message, doubtful=serious, n=n))
+        if limit.basis == "convention":
+            n = int((removed & scope & ~blank).sum())
+            message = (
+                f"'{gate.column}' shows no gap, so the fixed rule {rule} applies, and removes "
+                f"{counted(n, 'record')}. Set your own with thresholds=."
+            )
+            serious = n > 0.05 * (passed & scope).sum()
+            findings.append(notice("conventional_threshold", message, doubtful=serious, n=n))
         passed &= good
         rows.append((rule, limit.basis, why, int(removed.sum()), int(passed.sum())))
     return Flow(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from genestats import admixture
+from genestats.core import notice
 from genestats.solvers.case import Case, Conclusion
 from genestats.solvers.case_studies.admixture_pulse.inputs import read_person
 from genestats.solvers.case_studies.admixture_pulse.look_alike import simulate
@@ -15,17 +16,19 @@ def solve(study: Study, *, ancestry: str = "A", inversion_prior: float = 0.8) ->
     mirrored = admixture.find_mirrored_tracts(tracts)
     if study.repairs("mirrored"):
         tracts = admixture.relabel_tracts(tracts, mirrored)
+    traded = admixture.find_phase_switches(tracts, tolerance_cm=0.01)
     study.decide(
         "False tracts",
         f"{len(mirrored.table)} short tracts of low quality lie at the same place on both "
         "haplotypes. Short tracts of good quality are kept.",
         mirrored,
         tracts,
+        [notice(f.code, f.message, doubtful=True, **f.evidence) for f in traded.findings],
         table=mirrored.table.drop(columns="sample") if len(mirrored.table) else None,
         plot=mirrored.plot,
     )
 
-    labels = admixture.find_inverted_labels(tracts, prior=inversion_prior)
+    labels = admixture.find_inverted_labels(tracts, prior=inversion_prior, phased_by_parent=True)
     summary = "No chromosome is likelier inverted than not, so the labels stand."
     if labels.chrom is not None:
         summary = (

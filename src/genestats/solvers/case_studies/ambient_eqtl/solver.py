@@ -69,16 +69,16 @@ def solve(
     )
 
     effect: Estimate[float]
+    design = pd.get_dummies(adjustment, drop_first=True).astype(float)
+    design = design.assign(intercept=1.0, g=donors["g"])
     if study.alternative:
         bulk = eqtl.pseudobulk(cells, where=chosen, profile=profile, contamination=measured)
         effect = eqtl.fit(bulk, target, donors["g"], covariates=adjustment)
     else:
         bulk = eqtl.pseudobulk(corrected, where=chosen)
-        terms = pd.get_dummies(adjustment, drop_first=True).astype(float)
-        design = terms.assign(intercept=1.0, g=donors["g"]).loc[bulk.donors]
         model = stats.fit_glm(
             bulk.counts[target],
-            design,
+            design.loc[bulk.donors],
             family="poisson",
             offset=np.log(bulk.depth),
             covariance="jackknife",
@@ -86,12 +86,14 @@ def solve(
         effect = replace(model.term("g"), scale="log rate ratio", units="per allele")
         if np.isnan(effect.estimate):
             raise EstimationError("Genotype is constant, or the covariates determine it.")
+    rates = np.log((bulk.counts[target] + 0.5) / bulk.depth)
     study.decide(
         "Effect",
         f"Over {len(bulk.donors)} donors, each allele changes the log rate of {target} by "
         f"{effect.estimate:.3f} (standard error {effect.se:.3f}).",
         bulk,
         effect,
+        stats.find_misfit(rates, design.loc[bulk.donors], "g"),
         plot=lambda ax: bulk.plot(ax, gene=target, by=donors["g"].rename("genotype")),
     )
     return Conclusion({"beta_activated": effect.estimate}, {"beta_activated": effect})

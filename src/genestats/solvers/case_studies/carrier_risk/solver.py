@@ -105,5 +105,6 @@ CASE = Case(
     },
     alternative="The posterior mean of the same model, fitted jointly with its calibration",
     simulate=simulate,
+    handled=("odd_slope partner_roster.*",),  # who is tested differs between the cells
     caution="For research, not clinical advice.",
 )

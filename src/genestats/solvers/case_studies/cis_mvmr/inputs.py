@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from genestats import genetics
@@ -11,6 +12,7 @@ from genestats.core import InputError
 from genestats.io import Role, name_key, name_words, roles_of
 from genestats.solvers.study import Study
 
+_HIGHEST_LOG10 = 9
 BATCH = Role(
     "batch",
     "text",
@@ -25,6 +27,7 @@ CONCENTRATION = Role(
     required=False,
     missing=True,
 )
+LINEAR = Role("concentration", "number", ["conc", "ng_per_ml"], required=False, missing=True)
 PROTEIN = Role("protein_id", "text", ["protein", "analyte", "target"], required=False)
 DATASET = Role("dataset_id", "text", ["dataset", "file", "file_name", "name"], required=False)
 UNIT = Role("unit", "text", ["units", "beta_unit", "scale"], required=False, missing=True)
@@ -57,7 +60,13 @@ def read_ld(study: Study) -> genetics.LDMatrix:
 
 def read_measurements(study: Study) -> pd.DataFrame:
     """Read the assay's rows, long or wide."""
-    return study.table("protein_measurements", BATCH, CONTROL_CV, CONCENTRATION, PROTEIN)
+    rows = study.table("protein_measurements", BATCH, CONTROL_CV, CONCENTRATION, PROTEIN)
+    if "log10_concentration" not in rows:
+        rows = study.table("protein_measurements", BATCH, CONTROL_CV, LINEAR, PROTEIN)
+        if "concentration" in rows:
+            logs = np.log10(rows["concentration"].where(rows["concentration"] > 0))
+            rows = rows.assign(log10_concentration=logs)
+    return rows
 
 
 def by_protein(rows: pd.DataFrame, proteins: Sequence[str]) -> Mapping[str, pd.DataFrame]:
@@ -83,7 +92,13 @@ def by_protein(rows: pd.DataFrame, proteins: Sequence[str]) -> Mapping[str, pd.D
         else:
             raise InputError(
                 f"protein_measurements has no log10 concentrations of {protein}. Name the columns "
-                "with --column protein_id=NAME and --column log10_concentration=NAME."
+                "with --column protein_id=NAME and --column log10_concentration=NAME, or for a "
+                "linear scale --column concentration=NAME."
+            )
+        if (level := parts[protein]["log10_concentration"].median()) > _HIGHEST_LOG10:
+            raise InputError(
+                f"The log10 concentrations of {protein} are about {level:.3g}, which no assay "
+                "reads. If they are on a linear scale, name them with --column concentration=NAME."
             )
     return parts
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from genestats import genetics, mr
-from genestats.core import InputError, counted, listing, notice, quietly
+from genestats.core import Finding, InputError, counted, listing, notice, quietly
 from genestats.solvers.case import Case, Conclusion
 from genestats.solvers.case_studies.cis_mvmr import inputs
 from genestats.solvers.case_studies.cis_mvmr.look_alike import simulate
@@ -56,7 +56,9 @@ def solve(
 
     if study.repairs("pleiotropy") and not study.alternative:
         outliers = mr.find_pleiotropy(data, kinds=["isolated"])
-        data = mr.remove_pleiotropy(data, outliers)
+        with quietly():  # the case drops even a leading variant; the alternative keeps it
+            data = mr.remove_pleiotropy(data, outliers)
+        data = replace(data, findings=[_as_note(finding) for finding in data.findings])
         summary = (
             f"Dropped {counted(len(outliers.flagged), 'variant')} with a disease effect that "
             "neither the proteins nor LD explain: worst first, refitting after each, and then the "
@@ -72,6 +74,11 @@ def solve(
     study.decide("Joint fit", summary, fit, table=fit.to_frame(), plot=fit.plot)
     estimates = {f"theta_{p}": fit.term(p) for p in proteins}
     return Conclusion({key: value.estimate for key, value in estimates.items()}, estimates)
+
+
+def _as_note(finding: Finding) -> Finding:
+    expected = finding.code == "dominant_instrument_removed"
+    return replace(finding, doubtful=False) if expected else finding
 
 
 def _standard_deviations(study: Study, proteins: Sequence[str]) -> dict[str, Any]:
@@ -98,6 +105,7 @@ def _standard_deviations(study: Study, proteins: Sequence[str]) -> dict[str, Any
     how = "within the usable batches" if study.repairs("batches") else "over all rows"
     summary = f"The SD of log10 concentration {how} is {values}."
     failed = sorted({batch for check in checks for batch in check.failed})
+    study.set_aside("protein_measurements", rows.index[rows["batch"].isin(failed)])
     if failed and study.repairs("batches"):
         summary += f" That leaves out {listing(failed)}, with at least twice the usual control CV."
     if standardised := inputs.already_per_sd(study, proteins):
@@ -125,4 +133,5 @@ CASE = Case(
     },
     alternative="Tukey's biweight on the whitened residuals, with no variant dropped",
     simulate=simulate,
+    handled=("* protein_measurements.control_cv",),
 )

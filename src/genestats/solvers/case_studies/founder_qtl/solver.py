@@ -28,7 +28,7 @@ def solve(
     study.decide("Marker coding", summary, flipped, cross, plot=flipped.plot)
 
     probs = qtl.founder_probs(cross, error_rate=error_rate)
-    errors = qtl.estimate_error_rate(cross)
+    errors, paths = qtl.estimate_error_rate(cross), qtl.viterbi(cross, error_rate=error_rate)
     if misfit := errors.findings.get("high_error_rate"):
         raise EstimationError(misfit.message)
     summary = (
@@ -42,7 +42,8 @@ def solve(
         errors,
         qtl.find_mismatched_lines(cross, error_rate=error_rate),
         qtl.find_duplicate_lines(cross, error_rate=error_rate),
-        plot=lambda ax: qtl.viterbi(cross, error_rate=error_rate).plot(ax, chrom=chromosome),
+        qtl.find_map_breaks(paths),
+        plot=lambda ax: paths.plot(ax, chrom=chromosome),
     )
 
     mixed = len(probs.chromosomes) > 1 and not study.alternative

@@ -30,6 +30,9 @@ def solve(
     contacts, target = read_inputs(study, resolution_kb), [(bin1, bin2)]
 
     low = hic.find_low_mappability(contacts, threshold=mappability_threshold)
+    # The defaults suit a genome, where compartments and loops abound. This map has a few dozen bins
+    # and one known loop, so a stripe is short and shallow, and missing one costs more than masking
+    # a few sound pixels: hence the lower fold, the shorter length and the higher alpha.
     stripes = hic.find_stripes(
         contacts.masked(low), ignore=target, min_fold=1.5, min_length=3, alpha=0.1
     )
@@ -60,7 +63,7 @@ def solve(
         contacts,
         target,
         background=hic.BackgroundModel(by_condition=own, shared=shared, dispersion=dispersion),
-        ignore_diags=1,
+        ignore_diags=1,  # the case fits its background to every pixel off the diagonal
         average="likelihood" if study.alternative else "log_mean",
         pseudocount=0 if study.alternative else pseudocount,
     )

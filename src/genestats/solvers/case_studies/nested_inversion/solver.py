@@ -117,7 +117,11 @@ def solve(
         **model,
     )
     expression = replace(genes.fits[genes.best].term("segment"), scale="log fold change")
-    doubts = []
+    own = rows[libraries.passed.to_numpy() & (rows["gene_id"] == genes.best)]
+    own = own.join(calibration.dosage).dropna(subset=["segment", "age", "gc_metric"]).reset_index()
+    design = stats.design_matrix(f"{expression_covariates} + outer + segment", own)
+    misfit = stats.find_misfit(own["log_expr"], design, "segment", groups=own["expr_batch"])
+    doubts = list(misfit.findings)
     if (n := int(genes.table["significant"].sum())) != 1:
         message = (
             f"{counted(n, 'gene')} passed Bonferroni's test, so the choice of one is in doubt."
@@ -161,4 +165,5 @@ CASE = Case(
     },
     alternative="Dosages rescaled on held-out predictions, which undoes their shrinkage",
     simulate=simulate,
+    handled=("odd_depth expression_panel.*",),
 )

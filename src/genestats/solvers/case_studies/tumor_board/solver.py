@@ -183,5 +183,6 @@ CASE = Case(
     },
     alternative="Augmented inverse-probability weighting, with logistic outcome models",
     simulate=simulate,
+    handled=("odd_depth longread*",),
     caution="For research, not for the care of a patient.",
 )

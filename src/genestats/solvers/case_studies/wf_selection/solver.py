@@ -61,6 +61,7 @@ def solve(
         "Trajectories",
         f"The maximum-likelihood s is {' and '.join(each)}.",
         *fits.values(),
+        *(fit.find_odd_samples() for fit in fits.values()),
         table=pd.concat({k: f.to_frame() for k, f in fits.items()}, names=["locus"]).droplevel(1),
         plot=lambda ax: [fit.trajectory().plot(ax) for fit in fits.values()],
     )

@@ -1,0 +1,1 @@
+"""General detectors, for any study: values, agreement, depth and fit."""
