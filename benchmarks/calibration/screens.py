@@ -155,6 +155,33 @@ def locus():
         yield figure(what, f"{np.mean(happened):.3f} of {len(happened):,}", target)
 
 
+def ht29():
+    folder = reference_dir() / "screens"
+    screen = screens.read_counts(folder / "designs" / "ht29_whitehead_counts.tsv.gz")
+    plasmid, *later = screen.counts
+    lists = [
+        pd.read_csv(next(folder.glob(f"{n}_*.tsv")), sep="\t").iloc[:, 0]
+        for n in ("core", "nonessential")
+    ]
+    settings = {
+        "default": {},
+        "with positions": {"positions": folder / "designs" / "ht29_whitehead_guides.tsv.gz"},
+        "guides taken as independent": {"gene_variance": False},
+    }
+    for name, options in settings.items():
+        ranking = screens.rank_genes(screen, control=plasmid, treatment=later, **options)
+        table, hits = ranking.table, ranking.hits()
+        essential, inert = (table.index.intersection(genes) for genes in lists)
+        false = inert.isin(hits).mean() * (len(table) - len(hits)) / len(hits)
+        scores = -table.loc[essential.append(inert), "log2_fold_change"]
+        value = (
+            f"{len(hits):,} hits; {essential.isin(hits).sum()} of {len(essential)} essential and "
+            f"{inert.isin(hits).sum()} of {len(inert)} non-essential genes, so {false:.0%} false; "
+            f"AUROC {roc_auc_score(scores.index.isin(essential), scores):.3f}"
+        )
+        yield figure(f"HT-29 at a false discovery rate of 5%: {name}", value, "5% false")
+
+
 def main():
     one_thread()
     notes = """
@@ -164,7 +191,7 @@ def main():
         slightly better than the typical gene. The decomposition is run on simulated look-alikes
         of the crispri-locus case, whose guides differ in depth and so in noise.
     """
-    publish("calibration", "screens", [*hap1(), *simulated_screens(), *locus()], notes)
+    publish("calibration", "screens", [*hap1(), *ht29(), *simulated_screens(), *locus()], notes)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,20 @@
 """GSE55457, against separate scikit-learn fits and a loop over genes."""
 
+import os
+import tempfile
 import warnings
+from functools import partial
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
+import pandas as pd
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import Lasso
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import cpu_seconds, figure, one_thread, publish, race, reference_dir
+from benchmarks.harness import cpu_seconds, figure, one_thread, publish, race, reference_dir, run_r
 from genestats import expression
 from genestats.stats.resampling import balanced_folds
 
@@ -38,6 +44,42 @@ def loop_over_genes(x, y, heritability):
         variance = np.sum((y - design @ beta) ** 2) / df
         pvalues.append(2 * stats.t.sf(abs(beta[1]) / np.sqrt(variance * inverse[1, 1]), df))
     return np.array(pvalues)
+
+
+R_COUNTS = """
+suppressMessages(library(edgeR)); x <- as.matrix(read.delim("counts.tsv", row.names = 1))
+design <- model.matrix(~ factor(seq_len(ncol(x)) %% 4 < 2) + I(seq_len(ncol(x)) %% 2))
+prepare <- function() calcNormFactors(DGEList(x[filterByExpr(x, design), ]))
+a <- cpu(fit <- eBayes(lmFit(voom(prepare(), design), design)))
+b <- cpu(test <- glmQLFTest(glmQLFit(estimateDisp(prepare(), design), design)))
+write.csv(data.frame(voom = fit$coefficients[, 3], negbin = test$table$logFC), "peer.csv")
+cat(sprintf("[%f, %f]", a, b))
+"""
+
+
+def counts():
+    """Needs limma and edgeR in the Rscript that is on the path."""
+    rng, number = np.random.default_rng(0), np.arange(1, 201)
+    data = pd.DataFrame({"batch": number % 4 < 2, "treated": number % 2}, [f"s{k}" for k in number])
+    mean = rng.lognormal(5, 1.3, 20_000) * 2 ** np.outer(number % 2, rng.normal(0, 0.2, 20_000))
+    table = pd.DataFrame(rng.poisson(mean * rng.gamma(8, 1 / 8, mean.shape)), data.index)
+    table = table.add_prefix("g")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        patch.dict(os.environ, GENESTATS_RSCRIPT="Rscript"),
+    ):
+        table.T.to_csv(Path(folder, "counts.tsv"), sep="\t", index_label="gene")
+        seconds, peer = run_r(R_COUNTS, folder), pd.read_csv(Path(folder, "peer.csv"), index_col=0)
+    for method, name, theirs, target in zip(
+        peer, ("limma", "edgeR"), seconds, (5, 10), strict=True
+    ):
+        options = {"data": data, "term": "treated", "method": method}
+        ours, fit = cpu_seconds(
+            partial(expression.differential, table, "batch + treated", **options), 2
+        )
+        gap = (fit.estimate - peer[method]).abs().max()
+        work = f"Differential expression by {method}: 20,000 genes, 200 samples, in memory"
+        yield race(work, name, ours, theirs, target, f"log fold changes within {gap:.0e}")
 
 
 def main():
@@ -74,7 +116,7 @@ def main():
     notes = """GSE55457, mapped by GenoTEX's rule. Our times are whole public calls: the lasso's
     includes the final fit, and the mixed model's includes the REML fit and the q-values. The loop
     is given the heritability, and whitens all genes at once."""
-    publish("speed", "expression", rows, notes)
+    publish("speed", "expression", [*rows, *counts()], notes)
 
 
 if __name__ == "__main__":

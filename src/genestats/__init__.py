@@ -19,8 +19,10 @@ _MODULES = [
     "expression",
     "finemap",
     "genetics",
+    "gwas",
     "hic",
     "io",
+    "mixtures",
     "mr",
     "qtl",
     "ranking",
@@ -30,6 +32,7 @@ _MODULES = [
     "solvers",
     "stats",
     "structural",
+    "survival",
 ]
 _NAMES = {"solve": "solvers", "GenestatsError": "core", "GenestatsWarning": "core"}
 

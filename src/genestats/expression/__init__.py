@@ -1,6 +1,8 @@
 """Gene-trait association in expression cohorts, from GEO and TCGA files to a ranked gene list."""
 
 from genestats.expression.association import GeneTests, associate
+from genestats.expression.counts.analysis import differential
+from genestats.expression.counts.results import Differential
 from genestats.expression.data import Cohort, define_trait
 from genestats.expression.metrics import (
     SelectionScore,
@@ -17,6 +19,7 @@ from genestats.expression.preparation import (
     log_transform,
 )
 from genestats.expression.probes import map_probes
+from genestats.expression.read.counts import GeneCounts, read_counts
 from genestats.expression.read.platforms import Platform, read_platform
 from genestats.expression.read.series_matrix import read_series_matrix
 from genestats.expression.read.soft import read_soft
@@ -32,6 +35,8 @@ __all__ = [
     "BatchStructure",
     "Cohort",
     "CohortChoice",
+    "Differential",
+    "GeneCounts",
     "GeneTests",
     "LassoFit",
     "LogScale",
@@ -45,6 +50,7 @@ __all__ = [
     "associate",
     "choose_cohort",
     "define_trait",
+    "differential",
     "filter_genes",
     "find_batch_structure",
     "find_log_scale",
@@ -53,6 +59,7 @@ __all__ = [
     "log_transform",
     "map_probes",
     "predict_condition",
+    "read_counts",
     "read_platform",
     "read_series_matrix",
     "read_soft",

@@ -93,7 +93,8 @@ def associate(
         `predict_condition`.
     structure
         How to allow for batches that nobody recorded. "factors" adjusts for those that
-        `find_batch_structure` finds, if any. "mixed" gives the trait a random effect whose
+        `find_batch_structure` finds, but for any that are a broad effect's own biology;
+        "all_factors" adjusts for those too. "mixed" gives the trait a random effect whose
         covariance is the samples' similarity in standardised expression, fitted once by REML
         (Kang et al. 2010); it loses power when many genes have an effect. "none" does nothing.
     moderate

@@ -11,7 +11,7 @@ from genestats.core.checks import Array, check_choice
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
 from genestats.expression.data import Cohort
-from genestats.expression.preparation import find_log_scale
+from genestats.expression.preparation import find_log_scale, looks_like_counts
 from genestats.expression.structure import hidden_factors
 from genestats.expression.variables import Variables, resolve_variables, usable_genes
 from genestats.stats.linear import standardise
@@ -21,6 +21,7 @@ from genestats.stats.penalised.lasso import Problem
 _BLOCK = 1024
 STRUCTURES = {
     "factors": "adjusted for hidden factors",
+    "all_factors": "adjusted for hidden factors",
     "mixed": "mixed model",
     "none": "independent samples",
 }
@@ -64,12 +65,18 @@ def build_model(
         raise InputError("heritability belongs to the mixed model: pass structure='mixed' too.")
     variables = resolve_variables(cohort, trait, condition)
     genes, status, findings = usable_genes(cohort, variables)
+    if looks_like_counts(genes):
+        message = (
+            "The values look like read counts, which this model does not fit: use differential."
+        )
+        findings.append(notice("raw_counts", message, doubtful=True))
     if not find_log_scale(cohort).found:
         message = "The values look linear, so a few large ones may drive the fit: take logs first."
         findings.append(notice("not_logged", message, doubtful=True))
     y, covariates, mixed, inflation = variables.design[:, -1], variables.covariates, None, 1.0
-    if structure == "factors":
-        factors, _, finding, inflation = hidden_factors(genes, variables)
+    if structure.endswith("factors"):
+        hidden = hidden_factors(genes, variables, protect=structure == "factors")
+        factors, _, finding, inflation = hidden
         covariates = np.c_[covariates, factors]
         findings.append(replace(finding, action="adjusted") if factors.size else finding)
     elif structure == "mixed":

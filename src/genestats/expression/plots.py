@@ -3,8 +3,19 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal, volcano
+from genestats.core.plotting import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PALETTE,
+    Axes,
+    axes,
+    legend_above,
+    literal,
+    volcano,
+)
 
 if TYPE_CHECKING:
     from genestats.expression.association import GeneTests
@@ -85,3 +96,38 @@ def scree(result: "BatchStructure", ax: Axes | None = None) -> Axes:
     ax.scatter(shares.index, shares, c=colours)
     ax.set(xlabel="principal component", ylabel="share of variance", ylim=(0, None))
     return ax
+
+
+def mean_difference(mean: pd.Series, change: pd.Series, found: pd.Series, ax: Axes | None) -> Axes:
+    """Draw an MA plot."""
+    ax = axes(ax)
+    for chosen, colour, label in (~found, GREY, "other"), (found, ORANGE, "significant"):
+        ax.scatter(mean[chosen], change[chosen], s=4, c=colour, label=label, rasterized=True)
+    ax.axhline(0, color=BLUE, linewidth=0.8)
+    ax.set(xlabel="mean log2 expression", ylabel="log2 fold change")
+    return legend_above(ax)
+
+
+def mean_variance(table: pd.DataFrame, ax: Axes | None) -> Axes:
+    """Draw a table's first column as points and its second as a line, against its index."""
+    ax, table = axes(ax), table.sort_index()
+    ax.scatter(table.index, table.iloc[:, 0], s=3, c=GREY, rasterized=True)
+    ax.plot(table.iloc[:, 1], color=ORANGE)
+    ax.set(xlabel="mean log2 expression", ylabel=table.columns[0])
+    return ax
+
+
+def components(
+    samples: pd.DataFrame, shares: tuple[float, ...], groups: pd.Series, ax: Axes | None
+) -> Axes:
+    """Draw the samples on two principal components, coloured by group if there are a few."""
+    ax = axes(ax)
+    groups = groups.astype(str) if groups.nunique() <= len(PALETTE) else groups.map(lambda _: "all")
+    for (name, rows), colour in zip(samples.groupby(groups), PALETTE, strict=False):
+        ax.scatter(rows["PC1"], rows["PC2"], c=colour, label=literal(f"{groups.name}: {name}"))
+    for name, row in samples.iterrows() if len(samples) <= 16 else ():
+        style = {"textcoords": "offset points", "fontsize": "x-small", "ha": "center"}
+        ax.annotate(literal(name), (row["PC1"], row["PC2"]), (0, 5), **style)
+    ax.margins(0.12)
+    ax.set(xlabel=f"PC1 ({shares[0]:.0%})", ylabel=f"PC2 ({shares[1]:.0%})")
+    return legend_above(ax, 4)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from genestats.core.arguments import public
-from genestats.core.checks import as_floats, as_fractions, check_choice, counted, listing
+from genestats.core.checks import Array, as_floats, as_fractions, check_choice, counted, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, Findings, notice
 from genestats.core.plotting import Axes
@@ -117,6 +117,11 @@ def log_transform(cohort: Cohort, *, offset: float = 1.0) -> Cohort:
     if scale.found:
         message = "The values look like logarithms already, and were logged again."
         findings.append(notice("logged_twice", message, doubtful=True))
+    if looks_like_counts(values.to_numpy()):
+        message = (
+            "The values look like read counts, whose logs still differ by depth: use differential."
+        )
+        findings.append(notice("raw_counts", message, doubtful=True))
     shifted = values.clip(lower=0) + offset
     n = int((values < 0).to_numpy().sum())
     message = f"Took log2(value + {offset:g})"
@@ -235,3 +240,10 @@ def _dropped(code: str, flags: pd.Series, noun: str, reason: str) -> list[Findin
     names = flags.index[flags]
     message = f"Left out {counted(len(names), noun)} {reason}: {listing(names, 3)}."
     return [notice(code, message, "dropped", n=len(names), first=names[:20])] if len(names) else []
+
+
+def looks_like_counts(values: Array) -> bool:
+    """Say whether samples x genes are whole numbers, with the zeros and the range of reads."""
+    some = values[:, :: max(values.shape[1] // _PROBES_EXAMINED, 1)]
+    some = some[~np.isnan(some)]
+    return bool(len(some) and some.min() == 0 and some.max() > 30 and (some % 1 == 0).all())

@@ -20,6 +20,8 @@ from genestats.stats.linear import residuals, spread_of, standardise
 from genestats.stats.robust import MAD_OF_NORMAL, robust_weights
 
 ALPHA = 0.01
+_BROAD = 2.0  # the typical gene's effect beyond the factors, in standard errors
+_LINKED_Z, _UNEQUAL_Z = 1.5, 2.58
 _MOST_FACTORS = 30
 _FEWEST_GENES = 100
 _TRACY_WIDOM = (46.446, 0.186054, 9.84801)
@@ -126,8 +128,10 @@ class Factors(NamedTuple):
     inflation: float = 1.0
 
 
-def hidden_factors(genes: Array, variables: Variables, alpha: float = ALPHA) -> Factors:
-    """Estimate the factors as `find_batch_structure` describes."""
+def hidden_factors(
+    genes: Array, variables: Variables, alpha: float = ALPHA, *, protect: bool = False
+) -> Factors:
+    """Estimate the factors as `find_batch_structure` describes; `protect` drops the trait's own."""
     design, (n, p) = variables.design, genes.shape
     left = residuals(genes, design)
     spread = spread_of(left)
@@ -152,12 +156,51 @@ def hidden_factors(genes: Array, variables: Variables, alpha: float = ALPHA) -> 
     if variables.trait is not None:
         direction = residuals(variables.trait, variables.covariates)
         direction /= np.linalg.norm(direction)
-        slopes = _robust_slopes(left.T @ factors, direction @ genes / spread) / attenuation
+        loadings, effects = left.T @ factors, direction @ genes / spread
+        slopes = _robust_slopes(loadings, effects)
+        if protect and (doubt := _rivals_the_trait(factors, loadings, effects, slopes, direction)):
+            kept, finding = doubt
+            slopes = (slopes / attenuation)[kept]
+            scores = standardise(factors[:, kept] + np.outer(direction, slopes))
+            return Factors(scores, shares, finding, float(inflation))
+        slopes /= attenuation
         factors = factors + np.outer(direction, slopes)
         evidence["trait_share"] = slopes @ slopes / (1 + slopes @ slopes)
         message += f" in expression and {evidence['trait_share']:.0%} of that in the trait"
     finding = notice("batch_structure", f"{message}.", **evidence)
     return Factors(standardise(factors), shares, finding, float(inflation))
+
+
+def _rivals_the_trait(
+    factors: Array, loadings: Array, effects: Array, slopes: Array, trait: Array
+) -> tuple[Array, Finding] | None:
+    """Say which factors to keep where the trait moves most genes and some factors follow it.
+
+    The slopes then cannot tell a batch from the trait's own biology. A factor whose spread depends
+    on the trait is biology, as when tumours differ in purity and normal tissues do not.
+    """
+    (n, k), misfit = factors.shape, effects - loadings @ slopes
+    noise = np.sqrt(np.maximum(n - np.square(loadings).sum(axis=1), 1e-9) / max(n - k - 2, 1))
+    z = np.abs(slopes) * np.sqrt(n - 2)
+    if (
+        np.median(np.abs(misfit) / noise) < _BROAD * MAD_OF_NORMAL
+        or special.chdtrc(k, z @ z) > 1e-3
+    ):
+        return None
+    linked = z > min(_LINKED_Z, z.max() * 0.99)
+    spread = pd.Series(np.square(factors[:, linked]).sum(axis=1)).rank()
+    start = f"The trait moves most genes, and {int(linked.sum())} of {k} hidden factors follow it"
+    if abs(np.corrcoef(spread, trait)[0, 1]) * np.sqrt(n - 1) > _UNEQUAL_Z:
+        message = (
+            f"{start} and vary most at one end of it. They are taken as its own biology, and not "
+            "adjusted for. If they are batches, give those as condition=."
+        )
+        return ~linked, notice("factors_are_trait", message, n_kept=int((~linked).sum()))
+    message = (
+        f"{start}. They are taken as batches, which removes whatever part of the effect they "
+        "carry. structure='none' gives the whole difference."
+    )
+    return np.ones(k, bool), notice("factors_follow_trait", message, doubtful=True)
 
 
 def _count_factors(values: Array, n_genes: int, alpha: float) -> int:

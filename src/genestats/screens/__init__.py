@@ -16,7 +16,7 @@ from genestats.screens.knockdown.plates import (
     plate_offsets,
 )
 from genestats.screens.knockdown.swaps import SwappedGuides, find_swapped_guides
-from genestats.screens.pooled.genes import GeneRanking, rank_genes
+from genestats.screens.pooled.genes import GeneRanking, rank_by_design, rank_genes
 from genestats.screens.pooled.guides import GuideComparison, compare_guides
 from genestats.screens.pooled.normalisation import NormalisedCounts, normalise
 from genestats.screens.pooled.quality import ReplicateQC, replicate_qc
@@ -47,6 +47,7 @@ __all__ = [
     "isoform_effects",
     "normalise",
     "plate_offsets",
+    "rank_by_design",
     "rank_genes",
     "read_counts",
     "read_time_course",

@@ -102,9 +102,11 @@ class Study:
             )
             self._reading += [notice("column_absent", message, doubtful=True, role=role)]
 
-    def set_aside(self, stem: str, rows: pd.Index) -> None:
-        """Keep rows of a `table` that the solver does not use out of the general checks."""
-        self._tables[stem] = self._tables[stem].drop(rows, errors="ignore")
+    def set_aside(self, stem: str, rows: pd.Index, columns: Collection[str] = ()) -> None:
+        """Keep what the solver has dealt with, in a `table`, out of the general checks."""
+        self._tables[stem] = self._tables[stem].drop(
+            index=rows, columns=list(columns), errors="ignore"
+        )
 
     def repairs(self, name: str) -> bool:
         """Say whether to make this repair. The audit reruns the solver without each in turn."""

@@ -8,6 +8,14 @@ from genestats.stats.checks.results import Check
 from genestats.stats.checks.study import check_study
 from genestats.stats.checks.values import find_odd_values
 from genestats.stats.design import design_matrix
+from genestats.stats.equations.engine import StackedFit, solve_equations
+from genestats.stats.equations.likelihoods import fit_beta_binomial, fit_tobit
+from genestats.stats.equations.measurement import (
+    fit_misclassified,
+    regression_calibration,
+    verified_accuracy,
+)
+from genestats.stats.firth import fit_firth
 from genestats.stats.glm.fitting import fit_glm, fit_glm_batch
 from genestats.stats.glm.results import GLMBatch, GLMFit, HypothesisTest, likelihood_ratio_test
 from genestats.stats.misclassification.by_class import ClassPrevalence, class_prevalence
@@ -40,6 +48,7 @@ __all__ = [
     "RobustFit",
     "SampledEstimate",
     "SamplingWeights",
+    "StackedFit",
     "SurveyDesign",
     "SurveyFit",
     "acat",
@@ -54,19 +63,26 @@ __all__ = [
     "find_odd_replicates",
     "find_odd_runs",
     "find_odd_values",
+    "fit_beta_binomial",
+    "fit_firth",
     "fit_glm",
     "fit_glm_batch",
     "fit_lmm",
+    "fit_misclassified",
     "fit_poisson_glmm",
     "fit_robust",
+    "fit_tobit",
     "likelihood_ratio_test",
     "qvalues",
     "rank_normal",
+    "regression_calibration",
     "rogan_gladen",
     "sampling_weights",
+    "solve_equations",
     "survey_design",
     "survey_glm",
     "survey_mean",
     "survey_total",
     "two_phase_design",
+    "verified_accuracy",
 ]

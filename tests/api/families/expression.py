@@ -1,12 +1,22 @@
 """Ordinary calls of `expression`."""
 
+import numpy as np
 import pandas as pd
 
 import genestats as gs
 from tests.api.studies import call
 from tests.expression import files as geo
 
+
+def _reads():
+    counts = np.random.default_rng(0).negative_binomial(8, 0.05, (6, 80))
+    samples = pd.DataFrame({"group": list("ababab")}, [f"s{k}" for k in range(6)])
+    return pd.DataFrame(counts, samples.index).add_prefix("g"), samples
+
+
 EXAMPLES = {
+    "expression.differential": lambda s: call(_reads()[0], "group", data=_reads()[1], term="group"),
+    "expression.read_counts": lambda s: call(_reads()[0].T.reset_index(names="gene")),
     "expression.Cohort": lambda s: call(
         expression=s.arrays.expression, characteristics=s.arrays.characteristics
     ),
@@ -47,6 +57,11 @@ EXAMPLES = {
 }
 
 COMMANDS = {
+    "expression differential": lambda s: [
+        s.file("reads.tsv", _reads()[0].T.reset_index(names="gene")),
+        *("--samples", s.file("libraries.tsv", _reads()[1].reset_index(names="sample"))),
+        *("--formula", "group", "--term", "group"),
+    ],
     "expression associate": lambda s: [
         *(s.series_matrix, s.file("probes.tsv", s.probes), "--trait", "trait")
     ],

@@ -7,7 +7,15 @@ from tests.api.studies import SCREEN_ARMS, call, columns
 
 KNOCKDOWN = {"transcript": "own", "neighbour": "other", "gc": "gc", "distance_bp": "distance"}
 
+DESIGN = pd.DataFrame({"sample": ["T0", "T1_1", "T1_2"], "late": [0, 1, 1]})
+
+
+def _screen():
+    return gs.screens.simulate(n_genes=60).screen
+
+
 EXAMPLES = {
+    "screens.rank_by_design": lambda s: call(_screen(), "late", data=DESIGN, term="late"),
     "screens.ScreenCounts": lambda s: call(
         counts=s.screen.counts, genes=s.screen.genes, is_control=s.screen.is_control
     ),
@@ -45,5 +53,9 @@ EXAMPLES = {
 }
 
 COMMANDS = {
+    "screens design": lambda s: [
+        s.file("guides.tsv", _screen().to_frame().reset_index()),
+        *("--samples", s.file("design.tsv", DESIGN), "--formula", "late", "--term", "late"),
+    ],
     "screen rank": lambda s: [s.file("counts.tsv", s.count_table), "-c", "T0", "-t", "T1_1,T1_2"],
 }

@@ -21,7 +21,7 @@ from genestats.core.checks import check_choice, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import notice
 
-app = command_group("expression", "Gene-trait association in expression cohorts.")
+app = command_group("expression", "Gene-trait association, and differential expression.")
 
 
 @app.command()
@@ -103,6 +103,33 @@ def associate(
     save_plot(partial(tests.plot, genes=None if select == "fdr" else selected), plot)
     summary = notice("selection", f"Selected {len(selected):,} of {len(frame):,} by {select}.")
     emit(frame, output, scale.findings + tests.findings + chosen.findings + [summary])
+
+
+@app.command()
+def differential(
+    counts: Annotated[
+        list[Path], typer.Argument(help="A table of genes by samples, or a file for each sample.")
+    ],
+    samples: Annotated[Path, typer.Option(help="A table with a row for each sample.")],
+    formula: Annotated[str, typer.Option(help="Such as 'patient + treated'.")],
+    term: Annotated[str | None, typer.Option(help="The term to test.")] = None,
+    contrast: Annotated[
+        tuple[str, str, str] | None, typer.Option(metavar="FACTOR LEVEL BASELINE", help="Or this.")
+    ] = None,
+    method: Annotated[str, typer.Option(help="voom, trend, negbin, log or log_trend.")] = "voom",
+    fdr: Annotated[float, typer.Option(help="False discovery rate.")] = 0.05,
+    output: Output = None,
+    plot: Plot = None,
+    plot_kind: Annotated[str, typer.Option(help="volcano, ma, variance or samples.")] = "volcano",
+) -> None:
+    """Test each gene for differential expression, from RNA-seq counts."""
+    check_choice(plot_kind, ("volcano", "ma", "variance", "samples"), "--plot-kind")
+    tests = gs.expression.differential(
+        counts, formula, data=samples, term=term, contrast=contrast, method=method, fdr=fdr
+    )
+    save_plot(tests.plot if plot_kind == "volcano" else getattr(tests, f"plot_{plot_kind}"), plot)
+    summary = notice("selection", f"{len(tests.selected):,} genes differ for {tests.units}.")
+    emit(tests.to_frame(), output, tests.findings + [summary])
 
 
 def _overview(cohort: Any) -> str:

@@ -39,6 +39,11 @@ def rank(
     library: Annotated[
         Path | None, typer.Option(help="Table of each guide's gene and pool.")
     ] = None,
+    paired: Annotated[bool, typer.Option(help="The samples are pairs, in order.")] = False,
+    positions: Annotated[
+        Path | None, typer.Option(help="Table of gene, chrom and start, to correct copy number.")
+    ] = None,
+    gene_variance: Annotated[bool, typer.Option(help="Allow that inert guides agree.")] = True,
     column: Columns = None,
     output: Output = None,
     guides: Annotated[Path | None, typer.Option(help="Table of guides to write.")] = None,
@@ -72,6 +77,9 @@ def rank(
         screen,
         **groups,
         method=method,
+        paired=paired,
+        positions=positions,
+        gene_variance=gene_variance,
         normalisation=normalisation,
         null=null if null in ("siblings", "controls") else _names(Path(null)),
     )
@@ -83,6 +91,26 @@ def rank(
         write_table(ranking.guides.to_frame(), guides)
     if qc is not None:
         write_table(ranking.guides.quality.to_frame(), qc)
+    emit(ranking.to_frame(), output, ranking.findings)
+
+
+@app.command()
+def design(
+    counts: Annotated[Path, typer.Argument(help="Count table: guide, gene, then samples.")],
+    samples: Annotated[Path, typer.Option(help="A table with a row for each sample to use.")],
+    formula: Annotated[str, typer.Option(help="Such as 'line * drug'.")],
+    term: Annotated[str, typer.Option(help="The term to test.")],
+    positions: Annotated[Path | None, typer.Option(help="Table of gene, chrom and start.")] = None,
+    column: Columns = None,
+    output: Output = None,
+    plot: Plot = None,
+) -> None:
+    """Rank genes by one term of any design."""
+    screen = gs.screens.read_counts(counts, columns=parse_pairs(column))
+    ranking = gs.screens.rank_by_design(
+        screen, formula, data=samples, term=term, positions=positions
+    )
+    save_plot(ranking.plot, plot)
     emit(ranking.to_frame(), output, ranking.findings)
 
 

@@ -18,11 +18,17 @@ _MAX_BINS = 40
 _WINSOR = (0.025, 0.975)
 
 
-def fold_changes(control: Array, treatment: Array) -> tuple[Array, Array, Array]:
+def fold_changes(
+    control: Array, treatment: Array, weights: Array | None = None
+) -> tuple[Array, Array, Array]:
     """Return each guide's log2 abundance, its mean log2 fold change, and its relative error.
 
-    The last is above 1 for a guide that lacks some replicates.
+    The last is above 1 for a guide that lacks some replicates. `weights`, for the control samples
+    and then the others, make the change a coefficient of a design.
     """
+    if weights is not None:
+        logs = np.log2(np.c_[control, treatment] + _PSEUDOCOUNT)
+        return logs[:, : control.shape[1]].mean(axis=1), logs @ weights, np.ones(len(logs))
     start, end = (np.nanmean(np.log2(x + _PSEUDOCOUNT), axis=1) for x in (control, treatment))
     have = sum(1 / (~np.isnan(x)).sum(axis=1) for x in (control, treatment))
     return start, end - start, np.sqrt(have / (1 / control.shape[1] + 1 / treatment.shape[1]))

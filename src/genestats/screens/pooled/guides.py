@@ -13,7 +13,8 @@ from genestats.core.findings import Finding, notice
 from genestats.core.plotting import Axes, volcano
 from genestats.core.results import Result
 from genestats.screens.data import ScreenCounts
-from genestats.screens.pooled import empirical, mageck
+from genestats.screens.pooled import empirical, mageck, regions
+from genestats.screens.pooled.designs import Sides, sides_of
 from genestats.screens.pooled.normalisation import NormalisedCounts, normalise, pool_labels
 from genestats.screens.pooled.quality import ReplicateQC, replicate_qc
 from genestats.stats.multiple_testing import qvalues
@@ -101,21 +102,35 @@ def compare_guides(
     >>> guides.table.shape[0], int(guides.table["in_null"].sum())
     (500, 200)
     """
-    if not isinstance(screen, ScreenCounts):
-        raise InputError("screen must be a ScreenCounts, such as read_counts returns.")
+    sides = sides_of(screen, control, treatment)
+    return guide_tests(screen, sides, method, normalisation, normalisation_controls, null)
+
+
+def guide_tests(
+    screen: ScreenCounts,
+    sides: Sides,
+    method: str,
+    normalisation: str,
+    normalisation_controls: Iterable[Any] | None,
+    null: str | Iterable[Any],
+    places: pd.DataFrame | None = None,
+) -> GuideComparison:
+    """Compare the guides. With the genes' `places`, regional shifts are taken out first."""
     check_choice(method, ("empirical", "mageck"), "method")
     if isinstance(null, str):
         check_choice(null, _NULLS, "null")
     if method == "mageck" and not (isinstance(null, str) and null == "siblings"):
         raise InputError("MAGeCK's test takes its null from a variance curve: leave out null.")
-    control, treatment = screen.samples(control, "control"), screen.samples(treatment, "treatment")
-    if both := [name for name in control if name in treatment]:
-        raise InputError(f"{listing(both)} cannot be both control and treatment.")
+    control, treatment = sides.control, sides.treatment
     scaled = normalise(
         screen, method=normalisation, controls=normalisation_controls, samples=control + treatment
     )
     c, t = scaled.counts[control].to_numpy(), scaled.counts[treatment].to_numpy()
+    if sides.paired:
+        c, t = (np.where(np.isnan(c + t), np.nan, x) for x in (c, t))
     measured = ~np.isnan(c).all(axis=1) & ~np.isnan(t).all(axis=1)
+    if sides.weights is not None:
+        measured &= ~np.isnan(np.c_[c, t]).any(axis=1)
     tested = measured & (np.nansum(c, axis=1) + np.nansum(t, axis=1) > 0)
     if not tested.any():
         raise EstimationError("No guide has counts in both a control and a treatment sample.")
@@ -125,7 +140,8 @@ def compare_guides(
         columns["in_null"] = np.zeros(measured.sum(), dtype=bool)
         tested[measured] &= (np.nanmedian(c[measured], axis=1) + columns["treatment_mean"]) > 0
     else:
-        columns, findings = _empirical_test(screen, scaled, c[tested], t[tested], tested, null)
+        given = c[tested], t[tested], tested, null, sides.weights, places
+        columns, findings = _empirical_test(screen, scaled, *given)
     rows = screen.counts.index[measured if method == "mageck" else tested]
     status = np.where(tested, "ok", np.where(measured, "no_reads", "missing"))
     labels = {"gene": screen.genes, "is_control": screen.is_control}
@@ -135,7 +151,7 @@ def compare_guides(
     smaller = np.minimum(table["depletion_pvalue"], table["enrichment_pvalue"])
     table["pvalue"] = np.minimum(2 * smaller, 1)
     table["qvalue"] = qvalues(table["pvalue"])
-    quality = replicate_qc(screen, {"control": control, "treatment": treatment})
+    quality = replicate_qc(screen, sides.groups)
     return GuideComparison(
         table=table,
         size_factors=scaled.size_factors,
@@ -146,9 +162,24 @@ def compare_guides(
 
 
 def _empirical_test(
-    screen: ScreenCounts, scaled: NormalisedCounts, c: Array, t: Array, tested: Array, null: Any
+    screen: ScreenCounts,
+    scaled: NormalisedCounts,
+    c: Array,
+    t: Array,
+    tested: Array,
+    null: Any,
+    weights: Array | None,
+    places: pd.DataFrame | None,
 ) -> tuple[dict[str, Array], list[Finding]]:
-    abundance, change, error = empirical.fold_changes(c, t)
+    abundance, change, error = empirical.fold_changes(c, t, weights)
+    extra = {}
+    if places is not None:
+        names = screen.genes[tested].where(~screen.is_control[tested])
+        bias = regions.regional_bias(
+            pd.Series(change, names.index).groupby(names).mean(), places[places.index.isin(names)]
+        )
+        extra["regional_bias"] = names.map(bias).fillna(0).to_numpy(float)
+        change = change - extra["regional_bias"]
     is_control = screen.is_control.to_numpy()[tested]
     genes = np.where(is_control, -1, pd.factorize(screen.genes)[0][tested])
     pools = pd.factorize(pool_labels(screen))[0][tested]
@@ -182,7 +213,7 @@ def _empirical_test(
         "depletion_pvalue": lower,
         "enrichment_pvalue": 1 - lower,
     }
-    return columns, findings
+    return columns | extra, findings
 
 
 def _null_findings(z: Array, null: Array, is_control: Array) -> list[Finding]:

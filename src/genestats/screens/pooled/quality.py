@@ -8,11 +8,12 @@ import pandas as pd
 
 from genestats.core.arguments import public
 from genestats.core.checks import Array, check_unique, listing
-from genestats.core.findings import Finding, notice
+from genestats.core.findings import Finding, notice, quietly
 from genestats.core.plotting import Axes
 from genestats.core.results import Result
 from genestats.screens import plots
 from genestats.screens.data import ScreenCounts
+from genestats.stats import find_odd_replicates
 
 _MIN_READS_PER_GUIDE = 50
 _MIN_CORRELATION = 0.5
@@ -47,7 +48,8 @@ def replicate_qc(screen: ScreenCounts, groups: Mapping[str, Any]) -> ReplicateQC
 
     `groups` gives the samples of each condition. The rules are conventions, not tests. A sample
     is shallow under 50 reads per guide. In a library of 100 guides or more, it is discordant if
-    it correlates under 0.5 with every replicate, and mislabelled if 1 - correlation with its
+    it correlates under 0.5 with every replicate or `stats.find_odd_replicates` finds it failed,
+    and mislabelled if 1 - correlation with its
     closest replicate is over twice that with a sample of another group. Nothing is removed.
 
     Returns
@@ -74,9 +76,12 @@ def replicate_qc(screen: ScreenCounts, groups: Mapping[str, Any]) -> ReplicateQC
     same = group[:, None] == group
     within, across = others.where(same).max(axis=1), others.where(~same).max(axis=1)
     judged = len(counts) >= _MIN_GUIDES
+    with quietly():
+        odd = find_odd_replicates(counts, group).findings.get("failed_replicate")
+    failed = names.isin(odd.evidence["labels"] if odd else []) & (same.sum(axis=1) > 2)
     problems = {
         "mislabelled": judged & (1 - within > _MISLABEL_RATIO * (1 - across)),
-        "discordant": judged & (within < _MIN_CORRELATION),
+        "discordant": judged & ((within < _MIN_CORRELATION) | failed),
         "shallow": counts.mean() < _MIN_READS_PER_GUIDE,
     }
     samples = pd.DataFrame(
@@ -106,7 +111,7 @@ def _gini(values: Array) -> float:
 def _findings(samples: pd.DataFrame) -> list[Finding]:
     texts = {
         "mislabelled": "Maybe mislabelled, being much closer to another group than to their own",
-        "discordant": f"Correlated under {_MIN_CORRELATION} with every replicate",
+        "discordant": "In poor agreement with every replicate",
         "shallow": f"Sequenced to under {_MIN_READS_PER_GUIDE} reads per guide",
     }
     findings = []

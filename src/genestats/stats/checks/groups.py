@@ -86,8 +86,7 @@ def as_numbers(whole: pd.DataFrame, groups: list[str]) -> pd.DataFrame:
     numbers = pd.DataFrame(parts, table.index, dtype=float)
     varied = numbers.max() > numbers.min()
     for name in groups:
-        within = numbers.groupby(pd.factorize(whole[name])[0])
-        varied &= (within.max() > within.min()).any()
+        varied &= (numbers.groupby(pd.factorize(whole[name])[0]).std() > 1e-9 * numbers.std()).any()
     return numbers.loc[:, varied]
 
 
@@ -207,7 +206,11 @@ def _slopes(x: Array, y: Array, used: Array, inside: Array) -> tuple[Array, Arra
         squares += 2 * a * b * plain[1:4] + b**2 * plain[2:]
         robust = (squares[2] - 2 * mean * squares[1] + mean**2 * squares[0]) / spread**2
         variance = np.maximum(robust, np.maximum(squares[0] / n, 0.2) / spread)
-        varied = (n >= 2 * _FEWEST) & (twice[0] - once[0] ** 2 / n > 1e-6 * n) & (spread > 1e-9)
+        varied = (
+            (n >= 0.75 * _FEWEST_FOR_SLOPES)
+            & (twice[0] - once[0] ** 2 / n > 1e-6 * n)
+            & (spread > 1e-9)
+        )
         evidence = (b[1] - b[0]) / np.sqrt(variance.sum(axis=0))
     return b[0], b[1], np.where(varied.all(axis=0), evidence, 0)
 

@@ -105,6 +105,7 @@ CASE = Case(
     },
     alternative="The posterior mean of the same model, fitted jointly with its calibration",
     simulate=simulate,
-    handled=("odd_slope partner_roster.*",),  # who is tested differs between the cells
+    # Who is tested differs between the cells, and the pseudogene's signal between the lots.
+    handled=("odd_slope partner_roster.*", "odd_slope assay_observations.*dup*"),
     caution="For research, not clinical advice.",
 )

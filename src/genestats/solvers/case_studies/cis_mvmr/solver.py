@@ -105,7 +105,7 @@ def _standard_deviations(study: Study, proteins: Sequence[str]) -> dict[str, Any
     how = "within the usable batches" if study.repairs("batches") else "over all rows"
     summary = f"The SD of log10 concentration {how} is {values}."
     failed = sorted({batch for check in checks for batch in check.failed})
-    study.set_aside("protein_measurements", rows.index[rows["batch"].isin(failed)])
+    study.set_aside("protein_measurements", rows.index[rows["batch"].isin(failed)], ["control_cv"])
     if failed and study.repairs("batches"):
         summary += f" That leaves out {listing(failed)}, with at least twice the usual control CV."
     if standardised := inputs.already_per_sd(study, proteins):
@@ -133,5 +133,4 @@ CASE = Case(
     },
     alternative="Tukey's biweight on the whitened residuals, with no variant dropped",
     simulate=simulate,
-    handled=("* protein_measurements.control_cv",),
 )

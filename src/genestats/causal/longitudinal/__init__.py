@@ -1,0 +1,1 @@
+"""Treatment that starts over time: person-periods, their weights, and marginal models."""

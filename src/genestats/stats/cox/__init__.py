@@ -1,0 +1,1 @@
+"""The partial likelihood of proportional hazards, which `survival` and `causal` share."""
