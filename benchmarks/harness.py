@@ -36,8 +36,11 @@ def reference_dir():
 
 def unpacked(name, folder):
     """Copy a folder of reference files, without their gzip, as PLINK needs them."""
-    for path in (reference_dir() / name).glob("*.gz"):
-        Path(folder, path.stem).write_bytes(gzip.decompress(path.read_bytes()))
+    for path in (reference_dir() / name).iterdir():
+        if path.suffix == ".gz":
+            Path(folder, path.stem).write_bytes(gzip.decompress(path.read_bytes()))
+        elif path.is_file():
+            Path(folder, path.name).write_bytes(path.read_bytes())
     return Path(folder)
 
 

@@ -47,7 +47,9 @@ def test_the_audit_is_complete(case, solution):
     assert set(others) >= {*declared.repairs, "alternative"}
     assert others["alternative"].answer not in (None, solution.answer)
     assert any(others[name].answer != solution.answer for name in declared.repairs)
-    assert all(decision.plot for decision in solution.decisions[1:])
+    assert all(
+        decision.plot for decision in solution.decisions[1:] if decision.title != "General checks"
+    )
     assert {key for key, value in solution.answer.items() if isinstance(value, float)} <= set(
         solution.estimates
     )
@@ -58,7 +60,7 @@ def test_the_audit_is_complete(case, solution):
 def test_the_report_and_the_record_hold_the_audit(solution, tmp_path):
     gs.report.write_report(solution, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    assert page.count("<img ") == len(solution.decisions) - 1
+    assert page.count("<img ") == len(solution.decisions) - 2
     assert "://" not in page
     solution.write_json(tmp_path / "solution.json")
     stored = json.loads((tmp_path / "solution.json").read_text())

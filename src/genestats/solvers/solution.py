@@ -108,7 +108,7 @@ class Solution(Result):
                 "format": FORMAT,
                 "version": VERSION,
                 **{name: getattr(self, name) for name in plain},
-                "doubtful": bool(self.doubts),
+                **({"doubtful": True} if self.doubts else {}),
                 "decisions": [_decision_record(decision) for decision in self.decisions],
                 "counterfactuals": self.counterfactuals,
                 "provenance": self.provenance,

@@ -17,6 +17,8 @@ from genestats.stats.covariates import MISSING_CODES, find_missing_codes, read_c
 
 _RANK_TOLERANCE = 1e-9
 
+FEW_CLUSTERS = 40  # with fewer, sandwich intervals cover less than 93%
+
 
 @public
 def design_matrix(formula: str, data: pd.DataFrame) -> pd.DataFrame:

@@ -45,6 +45,22 @@ def jackknife_covariance(without: Array, *, centre: Any = None, scale: Any = Non
     return (centred.T * (1 - 1 / len(without) if scale is None else scale)) @ centred
 
 
+def ratio_jackknife(top: Array, bottom: Array, blocks: Array) -> tuple[float, float]:
+    """Return a ratio of sums, and its error from leaving out blocks of unequal size.
+
+    The weights are those of Busing, Meijer and van der Leeden (1999).
+    """
+    codes = np.unique(blocks, return_inverse=True)[1]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ratio, share = top.sum() / bottom.sum(), np.bincount(codes) / len(codes)
+        without = (top.sum() - np.bincount(codes, top)) / (
+            bottom.sum() - np.bincount(codes, bottom)
+        )
+        centre = len(share) * ratio - (1 - share) @ without
+        pseudo = (ratio - (1 - share) * without) / share
+        return float(ratio), float(np.sqrt(np.mean((pseudo - centre) ** 2 / (1 / share - 1))))
+
+
 def balanced_folds(response: Array, n_folds: int, rng: Seed) -> list[Array]:
     """Deal the samples, in order of the response, to the folds. Each is held out exactly once."""
     n_folds = check_integer(n_folds, "n_folds", minimum=2)

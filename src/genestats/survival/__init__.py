@@ -1,6 +1,7 @@
 """Time to event: survival curves, competing risks, Cox models, and scans of variants."""
 
-from genestats.stats.cox.fit import CoxFit
+from genestats.stats.hazards.fit import CoxFit
+from genestats.survival.association import scan
 from genestats.survival.competing import Incidence, cumulative_incidence
 from genestats.survival.curves import Curves, LogRank, kaplan_meier, log_rank
 from genestats.survival.regression import case_cohort, cox
@@ -16,5 +17,6 @@ __all__ = [
     "cumulative_incidence",
     "kaplan_meier",
     "log_rank",
+    "scan",
     "simulate",
 ]

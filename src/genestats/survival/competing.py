@@ -10,7 +10,7 @@ from genestats.core.checks import as_floats, check_level
 from genestats.core.intervals import critical_value
 from genestats.core.plotting import Axes
 from genestats.core.results import Result
-from genestats.stats.cox.records import Records, follow_up
+from genestats.stats.hazards.records import Records, follow_up
 from genestats.survival import plots
 from genestats.survival.curves import by_group, thin_start
 from genestats.survival.influence import variance_of_sums

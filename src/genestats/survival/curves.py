@@ -15,7 +15,7 @@ from genestats.core.intervals import critical_value
 from genestats.core.plotting import Axes
 from genestats.core.results import Estimate, Result
 from genestats.stats import HypothesisTest
-from genestats.stats.cox.records import Records, RiskSets, follow_up
+from genestats.stats.hazards.records import Records, RiskSets, follow_up
 from genestats.survival import plots
 from genestats.survival.influence import variance_of_sums
 
@@ -46,7 +46,7 @@ class Curves(Result):
         )
 
     def rmst(self, horizon: float) -> Estimate[pd.Series]:
-        """Return the mean time without the event up to `horizon`, and for two groups their difference.
+        """Return the mean time without the event up to `horizon`, and two groups' difference.
 
         With delayed entry, it is counted from the group's first entry.
         """
@@ -227,7 +227,8 @@ def thin_start(label: Any, sets: RiskSets) -> list[Finding]:
     if not thin.any():
         return []
     message = (
-        f"In '{label}', only {n[thin].min():.0f} have entered by an event at {sets.times[thin][0]:g}, "
-        f"and they move all the later curve. Begin everyone after {sets.times[thin][-1]:g}."
+        f"In '{label}', only {n[thin].min():.0f} have entered by an event at "
+        f"{sets.times[thin][0]:g}, and they move all the later curve. "
+        f"Begin everyone after {sets.times[thin][-1]:g}."
     )
     return [notice("thin_risk_set", message, doubtful=True)]

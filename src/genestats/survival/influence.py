@@ -3,7 +3,7 @@
 import numpy as np
 
 from genestats.core.checks import Array
-from genestats.stats.cox.records import RiskSets
+from genestats.stats.hazards.records import RiskSets
 
 
 def variance_of_sums(

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from genestats.core.plotting import PALETTE, Axes, axes, legend_above, literal
-from genestats.stats.cox.records import Records
+from genestats.stats.hazards.records import Records
 
 
 def curves(table: pd.DataFrame, records: Records, label: str, ax: Axes | None) -> Axes:

@@ -11,8 +11,8 @@ from genestats.core.checks import Array, as_mask, check_columns, check_integer, 
 from genestats.core.errors import InputError
 from genestats.core.findings import notice
 from genestats.io import read_table
-from genestats.stats.cox.fit import CoxFit, columns_in, fit_cox
-from genestats.stats.cox.records import event_codes, follow_up
+from genestats.stats.hazards.fit import CoxFit, columns_in, fit_cox
+from genestats.stats.hazards.records import event_codes, follow_up
 
 _ALPHA = 0.001
 _CHECKED_ROWS = 50_000  # beyond this a trivial trend is significant

@@ -27,7 +27,7 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Finding, notice
-from genestats.stats.design import Design
+from genestats.stats.design import FEW_CLUSTERS, Design
 from genestats.stats.resampling import cluster_folds
 
 METHODS = {
@@ -199,6 +199,9 @@ def effect(
     )
     means = problem.means(np.ones((len(frame), 1)), predictions)[:, 0]
     codes, names = _units(frame, units)
+    if units is not None and len(names) < FEW_CLUSTERS:
+        message = f"With {len(names)} clusters, the interval is likely too narrow."
+        findings += [notice("few_clusters", message, doubtful=True, n=len(names))]
     pull = influence(problem, predictions, means, fitted=learner is None)
     arms = Uncertainty(
         np.column_stack([np.bincount(codes, arm) for arm in pull.T]), names, units is not None

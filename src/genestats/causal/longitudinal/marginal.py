@@ -11,11 +11,11 @@ from genestats.core.arguments import public
 from genestats.core.checks import check_choice
 from genestats.core.errors import InputError
 from genestats.core.results import Estimate
-from genestats.stats.cox.fit import columns_in, fit_cox
-from genestats.stats.cox.records import follow_up
 from genestats.stats.design import design_matrix
 from genestats.stats.equations.engine import solve_equations
 from genestats.stats.glm.fitting import fit_glm
+from genestats.stats.hazards.fit import columns_in, fit_cox
+from genestats.stats.hazards.records import follow_up
 
 
 @public

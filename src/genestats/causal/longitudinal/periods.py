@@ -20,7 +20,7 @@ from genestats.core.checks import (
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
 from genestats.core.results import Result
-from genestats.stats.cox.records import event_codes
+from genestats.stats.hazards.records import event_codes
 
 _MOST_ROWS = 100_000_000
 

@@ -12,9 +12,9 @@ from genestats.core.findings import Finding, Findings, notice
 from genestats.core.plotting import BLUE, Axes, axes
 from genestats.core.results import Result
 from genestats.stats import fit_glm
-from genestats.stats.cox.fit import fit_cox
-from genestats.stats.cox.likelihood import Point, Steps
-from genestats.stats.cox.records import follow_up
+from genestats.stats.hazards.fit import fit_cox
+from genestats.stats.hazards.likelihood import Point, Steps
+from genestats.stats.hazards.records import follow_up
 
 _LEAST_EFFECTIVE_SHARE, _LARGEST_SHARE, _MEAN_WITHIN = 0.25, 0.05, 0.1
 
@@ -170,7 +170,8 @@ def _doubts(w: pd.Series, who: pd.Series, treated: pd.Series, before: pd.Series)
         largest = own["sum"].max() / own["sum"].sum()
         if effective < _LEAST_EFFECTIVE_SHARE * plain or largest > max(_LARGEST_SHARE, 8 / plain):
             message = (
-                f"A few people dominate the {name} weights: {own['sum'].idxmax()} has {largest:.0%} "
+                f"A few people dominate the {name} weights: {own['sum'].idxmax()} has "
+                f"{largest:.0%} "
                 f"of them, and {len(own):,} people count as {effective:.0f}. The interval is then "
                 "too narrow. Check positivity, or use truncate=."
             )
@@ -185,8 +186,9 @@ def _doubts(w: pd.Series, who: pd.Series, treated: pd.Series, before: pd.Series)
     later = who.duplicated()
     if treated.any() and later.any() and not (treated & ~before & later).any():
         message = (
-            "Everyone who is ever treated is so from their first row. If they began later, the time "
-            "until then is immortal, and favours the treatment: build the rows with person_periods."
+            "Everyone who is ever treated is so from their first row. If they began later, the "
+            "time until then is immortal, and favours the treatment: "
+            "build the rows with person_periods."
         )
         findings.append(notice("immortal_time", message, doubtful=True))
     return findings

@@ -106,4 +106,4 @@ def scan(
             **columns,
         )
     save_plot(found.plot, plot)
-    emit(found.table, output, found.findings)
+    emit(found.to_frame(), output, found.findings)

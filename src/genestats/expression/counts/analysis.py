@@ -153,7 +153,7 @@ def differential(
         status=pd.Series(status, table.columns, name="status"),
         fdr=check_level(fdr, "fdr"),
         n=len(table),
-        samples=samples.assign(PC1=scores[:, 0], PC2=scores[:, 1]),
+        samples=samples.assign(PC1=_signed(scores[:, 0]), PC2=_signed(scores[:, 1])),
         findings=findings,
         _spread=pd.DataFrame({shown: tests.spread, "trend": tests.trend}, tests.level),
         _shares=tuple(shares),
@@ -214,3 +214,8 @@ def _components(logs: Array) -> tuple[Array, Array]:
     values, vectors = np.linalg.eigh(top @ top.T)
     values = np.maximum(values, 0)
     return (vectors * np.sqrt(values))[:, :-3:-1], values[:-3:-1] / (values.sum() or 1)
+
+
+def _signed(scores: Array) -> Array:
+    """Give a component the sign that does not depend on the order of the samples."""
+    return scores * np.sign(scores[np.abs(scores).argmax()])

@@ -47,12 +47,20 @@ def score_block(block: Block, basis: Array, residuals: Array, root: Array | None
     """
     rank, both = basis.shape[1], np.column_stack([basis, residuals])
     both = both if root is None else both * root[:, None]
-    narrow = both.shape[1] <= _WIDEST_FOR_TABLES and len(block) >= _FEWEST_FOR_TABLES
-    multiply = _by_tables if block.is_packed and narrow else _by_blas
-    products, squares = multiply(block, both, None if root is None else root**2)
+    products, squares = _multiply(block, both, None if root is None else root**2)
     left = squares - np.einsum("ij,ij->i", products[:, :rank], products[:, :rank])
     varies = (left > _EXPLAINED * squares) & (block.sum_squares > 1e-12)
     return Scores(products[:, rank:], np.where(varies, left, np.nan), products[:, :rank])
+
+
+def products_with(block: Block, matrix: Array) -> Array:
+    """Return the centred dosages times a matrix that has a row for each sample."""
+    return _multiply(block, matrix, None)[0]
+
+
+def _multiply(block: Block, matrix: Array, weights: Array | None) -> tuple[Array, Array]:
+    narrow = matrix.shape[1] <= _WIDEST_FOR_TABLES and len(block) >= _FEWEST_FOR_TABLES
+    return (_by_tables if block.is_packed and narrow else _by_blas)(block, matrix, weights)
 
 
 def missing_calls(block: Block) -> Any:

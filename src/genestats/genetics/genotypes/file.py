@@ -23,6 +23,7 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
+from genestats.genetics.chromosomes import human_codes
 from genestats.genetics.genotypes import plink
 from genestats.genetics.genotypes.bgen import BgenReader
 from genestats.genetics.genotypes.block import Block, joined
@@ -47,6 +48,8 @@ class GenotypeFile:
     _min_maf: float = 0.0
     _max_missing: float = 1.0
     _haploid_dosage: int = 2
+    _left_out: tuple[str, ...] = ()
+    _renamed: tuple[tuple[str, str], ...] = ()  # chromosomes
 
     @property
     def samples(self) -> pd.Index:
@@ -57,6 +60,12 @@ class GenotypeFile:
         """Return the file with only these samples, in the order given."""
         chosen = self.samples[locate(self.samples, samples, "samples")]
         file = replace(self, _chosen=tuple(check_unique(chosen, "The chosen samples")))
+        file.__dict__["_reader"] = self._reader
+        return file
+
+    def without(self, variants: Iterable[str]) -> "GenotypeFile":
+        """Return the file less the variants with these ids."""
+        file = replace(self, _left_out=tuple(sorted({*self._left_out, *map(str, variants)})))
         file.__dict__["_reader"] = self._reader
         return file
 
@@ -109,6 +118,10 @@ class GenotypeFile:
     def _columns(self) -> Array:
         known = self._reader.samples
         return np.arange(len(known))[locate(known, self._chosen, "samples")]
+
+    @cached_property
+    def _unwanted(self) -> pd.Index:
+        return pd.Index(self._left_out, dtype=object)
 
     def _genotypes(self, blocks: list[Block]) -> Genotypes:
         block = joined(blocks, len(self._columns))
@@ -213,12 +226,27 @@ def as_genotype_file(source: GenotypeSource, name: str = "genotypes") -> Genotyp
     return source if isinstance(source, GenotypeFile) else open_genotypes(source)
 
 
+def as_cohort(source: GenotypeSource) -> GenotypeFile:
+    """Return an opened file in which PLINK's chromosomes 23 to 26 are X, Y, XY and MT."""
+    file = as_genotype_file(source)
+    if isinstance(file._reader, VcfReader):  # its chromosomes are not known without reading it
+        return file
+    names = file._reader.chromosomes()
+    cohort = replace(file, _renamed=tuple(p for p in human_codes(names).items() if p[0] in names))
+    cohort.__dict__["_reader"] = file._reader
+    return cohort
+
+
 def stream(
     file: GenotypeFile, where: Part | None = None, ids: Collection[str] | None = None
 ) -> Iterator[Block]:
     """Yield blocks of the chosen samples, filtered. One may be empty, and only carry a tally."""
     wanted = None if ids is None else {str(name) for name in ids}
     for block in [where] if isinstance(where, Block) else file._reader.blocks(where, wanted):
+        if file._left_out:
+            block = block.take(file._unwanted.get_indexer(block.variants["variant_id"]) < 0)
+        if file._renamed and block.variants["chrom"].isin(names := dict(file._renamed)).any():
+            block = replace(block, variants=block.variants.replace({"chrom": names}))
         block = block.of_samples(file._columns)
         if file._min_maf > 0 or file._max_missing < 1:
             missing = 1 - block.n_called / block.n_samples
@@ -241,7 +269,21 @@ def parts_of(file: GenotypeFile, n_variants: int) -> Iterable[Part]:
 
 def chromosomes_of(file: GenotypeFile) -> list[str]:
     """Return a file's chromosomes."""
-    return file._reader.chromosomes()
+    return [dict(file._renamed).get(name, name) for name in file._reader.chromosomes()]
+
+
+def pedigree_of(file: GenotypeFile) -> pd.DataFrame:
+    """Return each sample's father, mother and sex (1 male, 2 female), as far as the file says."""
+    if isinstance(file._reader, plink.BedReader | plink.PgenReader):
+        return plink.read_pedigree(file._reader.sample_file).loc[file.samples]
+    return pd.DataFrame({"father": None, "mother": None, "sex": 0}, file.samples)
+
+
+def centimorgans_of(file: GenotypeFile) -> Array | None:
+    """Return the map position of each row of a PLINK fileset that has them."""
+    if isinstance(file._reader, plink.BedReader | plink.PgenReader):
+        return plink.read_centimorgans(file._reader.variant_file)
+    return None
 
 
 def name_of(file: GenotypeFile) -> str:
@@ -252,6 +294,11 @@ def name_of(file: GenotypeFile) -> str:
 def findings_of(file: GenotypeFile, tally: Counter[str]) -> Findings:
     """Return what was noticed in opening a file, and in reading the blocks of this tally."""
     name, findings = name_of(file), list(file._reader.findings)
+    if file._renamed:
+        pairs = ", ".join(f"{code} as {chrom}" for code, chrom in file._renamed)
+        findings.append(
+            notice("chromosome_codes", f"{name}: read chromosome {pairs}.", "converted")
+        )
     if n := tally["multiallelic"]:
         message = (
             f"{name}: left out {counted(n, 'variant')} without exactly one ALT allele. Split them "

@@ -52,14 +52,28 @@ def companion(path: Path, kind: str) -> Path:
 
 def read_samples(path: Path) -> pd.Index:
     """Return the ids of a .fam or .psam: the IID, or FID_IID where that repeats."""
+    return read_pedigree(path).index
+
+
+def read_pedigree(path: Path) -> pd.DataFrame:
+    """Return father, mother and sex (1 male, 2 female, 0 unknown), under those ids."""
     rows = _open(path, None).read().table
-    rows = rows.rename_columns(
-        rows.column_names if "IID" in rows.column_names else _fam(rows, path)
-    )
-    ids = pd.Index(as_objects(rows["IID"]), dtype=object)
-    if not ids.is_unique and "FID" in rows.column_names:
-        return pd.Index(as_objects(rows["FID"]) + "_" + ids.to_numpy(), dtype=object)
-    return ids
+    names = rows.column_names if "IID" in rows.column_names else _fam(rows, path)
+    cells = dict(zip(names, map(as_objects, rows.columns), strict=True))
+    repeated = "FID" in cells and not pd.Index(cells["IID"]).is_unique
+    prefix, unknown = cells["FID"] + "_" if repeated else "", np.full(len(rows), "0", object)
+    sex = pd.Series(cells.get("SEX", unknown)).str.upper().map({"1": 1, "M": 1, "2": 2, "F": 2})
+    parents = {"father": cells.get("PAT", unknown), "mother": cells.get("MAT", unknown)}
+    parents = {role: np.where(ids == "0", None, prefix + ids) for role, ids in parents.items()}
+    index = pd.Index(prefix + cells["IID"], dtype=object)
+    return pd.DataFrame({**parents, "sex": sex.fillna(0).to_numpy(int)}, index)
+
+
+def read_centimorgans(path: Path) -> Array | None:
+    """Return the CM column of a .bim or .pvar, unless it is absent or all zeros."""
+    rows = _open(path, _BIM).read().table
+    values = parse_numbers(rows["CM"])[0] if "CM" in rows.column_names else np.zeros(1)
+    return values if values.any() else None
 
 
 def read_sites(path: Path) -> pd.DataFrame:
@@ -93,16 +107,17 @@ def _open(path: Path, headless: dict[int, list[str]] | None) -> TextTable:
 def _fam(rows: Any, path: Path) -> list[str]:
     if rows.num_columns < 2 or rows.column_names[0] != "column_1":
         raise FileFormatError(f"{path} is bad: it lacks the column IID.")
-    return ["FID", "IID", *rows.column_names[2:]]
+    return ["FID", "IID", "PAT", "MAT", "SEX", *rows.column_names[5:]][: rows.num_columns]
 
 
 class _Fileset(Reader):
     def __init__(self, path: Path, variants: Path, samples: Path) -> None:
-        self._path, self._variants, self.samples = path, variants, read_samples(samples)
+        self._path, self.variant_file, self.sample_file = path, variants, samples
+        self.samples = read_samples(samples)
 
     def site_tables(self) -> Iterable[pa.Table]:
-        for cells in _open(self._variants, _BIM).stream():
-            yield _sites(cells.table, self._variants)
+        for cells in _open(self.variant_file, _BIM).stream():
+            yield _sites(cells.table, self.variant_file)
 
     def _mismatch(self, cause: object) -> FileFormatError:
         return FileFormatError(

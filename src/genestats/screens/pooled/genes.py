@@ -24,7 +24,7 @@ from genestats.stats.multiple_testing import qvalues
 
 DIRECTIONS = ("depletion", "enrichment")
 _RRA_PVALUE = 0.25
-_FEWEST_GENES, _SHARED_DF = 100, 3
+_FEWEST_GENES, _SHARED_DF = 100, 5
 _SHARES = np.array([0.5, 0.7, 0.9])
 
 
@@ -251,8 +251,8 @@ def _ranking(
 
 def _shared_variance(z: Array, n_guides: Array) -> float:
     """Return the correlation between an inert gene's guides, from the narrower half of z."""
-    halves = [half for half in (z[z > 0], -z[z < 0]) if len(half) >= _FEWEST_GENES]
-    if not halves or np.median(n_guides) < 2:
+    halves = z[z > 0], -z[z < 0]
+    if min(map(len, halves)) < _FEWEST_GENES or np.median(n_guides) < 2:
         return 0.0
     sd = min(
         np.mean(np.quantile(half, _SHARES) / special.ndtri(0.5 + _SHARES / 2)) for half in halves

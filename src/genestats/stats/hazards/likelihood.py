@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from genestats.core.checks import Array
-from genestats.stats.cox.records import Records
+from genestats.stats.hazards.records import Records
 
 _MOST_STEPS = 40
 

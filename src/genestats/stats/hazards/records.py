@@ -12,7 +12,7 @@ from genestats.core.checks import Array, as_floats, check_columns, counted, list
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Findings, notice
 from genestats.io import read_table
-from genestats.stats.cox.kernels import risk_sums
+from genestats.stats.hazards.kernels import risk_sums
 
 _WORDS = dict.fromkeys(["yes", "true", "dead", "died", "deceased", "event"], 1.0)
 _WORDS |= dict.fromkeys(["no", "false", "alive", "living", "censored"], 0.0)

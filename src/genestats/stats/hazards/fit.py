@@ -13,12 +13,12 @@ from genestats.core.findings import notice
 from genestats.core.intervals import critical_value
 from genestats.core.plotting import Axes, forest
 from genestats.core.results import Estimate
-from genestats.stats.cox.likelihood import Point, Steps, maximise
-from genestats.stats.cox.records import Records, RiskSets
-from genestats.stats.design import Design, orthonormalise, resolve_design
+from genestats.stats.design import FEW_CLUSTERS, Design, orthonormalise, resolve_design
 from genestats.stats.glm.results import HypothesisTest
+from genestats.stats.hazards.likelihood import Point, Steps, maximise
+from genestats.stats.hazards.records import Records, RiskSets
 
-_FEW_CLUSTERS, _EVENTS_PER_TERM = 40, 5
+_EVENTS_PER_TERM = 5
 
 
 class CoxFit(Estimate[pd.Series]):
@@ -175,7 +175,7 @@ def fit_cox(records: Records, formula: Any, ties: str, robust: bool, extra: Any 
         if records.clusters is not None:
             influence = np.column_stack([np.bincount(records.clusters, own) for own in influence.T])
         covariance = influence.T @ influence if extra is None else extra(influence, covariance)
-        if len(influence) < _FEW_CLUSTERS:
+        if len(influence) < FEW_CLUSTERS:
             df = max(len(influence) - 1, 1)
             message = f"With {len(influence)} clusters, the intervals are likely too narrow."
             findings += [notice("few_clusters", message, doubtful=True, n=len(influence))]

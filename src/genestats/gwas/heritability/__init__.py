@@ -1,0 +1,1 @@
+"""Heritability, from relatedness and from summary statistics."""

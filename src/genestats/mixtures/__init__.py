@@ -1,0 +1,3 @@
+"""Later."""
+
+__all__: list[str] = []
