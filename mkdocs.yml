@@ -40,6 +40,7 @@ nav:
   - Guides:
       - guides/ambient.md
       - guides/eqtl.md
+      - guides/gwas.md
       - guides/mr.md
       - guides/finemap.md
       - guides/qtl.md
@@ -48,7 +49,9 @@ nav:
       - guides/carrier.md
       - guides/admixture.md
       - guides/causal.md
+      - guides/survival.md
       - guides/structural.md
+      - guides/mixtures.md
       - guides/screens.md
       - guides/ranking.md
       - guides/expression.md
@@ -73,8 +76,10 @@ nav:
       - expression: api/expression.md
       - finemap: api/finemap.md
       - genetics: api/genetics.md
+      - gwas: api/gwas.md
       - hic: api/hic.md
       - io: api/io.md
+      - mixtures: api/mixtures.md
       - mr: api/mr.md
       - qtl: api/qtl.md
       - ranking: api/ranking.md
@@ -84,3 +89,4 @@ nav:
       - solvers: api/solvers.md
       - stats: api/stats.md
       - structural: api/structural.md
+      - survival: api/survival.md

@@ -13,9 +13,9 @@ PLINK = ["plink2", "--threads", "1", "--bfile", "c", "--out", "peer"]
 COVARIATES = [f"x{k}" for k in range(10)]
 
 
-def write_cohort(folder, n, m):
-    """Write c.bed with 1% of calls missing, and tables of covariates and traits."""
-    dummy = ["plink2", "--dummy", n, m, 0.01, "acgt", "--seed", 1, "--make-bed", "--out", "c"]
+def write_cohort(folder, n, m, missing=0.01):
+    """Write c.bed with some calls missing, and tables of covariates and traits."""
+    dummy = ["plink2", "--dummy", n, m, missing, "acgt", "--seed", 1, "--make-bed", "--out", "c"]
     harness.run_program(dummy, folder)
     rng = np.random.default_rng(0)
     ids = gs.genetics.open_genotypes(Path(folder, "c.bed")).samples.rename("IID")
@@ -48,6 +48,8 @@ def scan_race(folder, what, trait, answer, target, m):
 
 
 def scans(folder):
+    write_cohort(folder, 10_000, 100_000, 0)
+    yield scan_race(folder, "Linear scan, no call missing", "y", "y.glm.linear", 2, 100_000)
     write_cohort(folder, 10_000, 100_000)
     yield scan_race(folder, "Linear scan", "y", "y.glm.linear", 2, 100_000)
     write_cohort(folder, 10_000, 20_000)
@@ -95,7 +97,7 @@ def main():
     harness.one_thread()
     with tempfile.TemporaryDirectory() as name:
         rows = [*scans(Path(name)), *structure(Path(name)), mixed(Path(name))]
-    notes = """Scans go from a .bed with 1% of calls missing to a table of text. Ours are timed
+    notes = """Scans go from a .bed, with 1% of calls missing unless stated, to a table of text. Ours are timed
         after the imports, with the kernels compiled. The logistic scan is a score test with a full
         fit below p = 0.001, where plink2 fits every variant."""
     harness.publish("speed", "gwas", rows, notes)

@@ -24,11 +24,8 @@ from genestats.core.intervals import Widened, Wilson
 from genestats.core.plotting import Axes
 from genestats.core.results import Estimate
 from genestats.stats import qvalues
+from genestats.stats.allelic import FEWEST_SITES, fit_overdispersion, two_sided
 from genestats.structural import plots
-
-_MIN_SITES = 20  # to estimate overdispersion
-_MAX_OVERDISPERSION = 0.1
-_MAX_EXACT_DEPTH = 2000  # past this, a beta distribution stands in for the beta-binomial
 
 
 class CancerCellFraction(Estimate[pd.Series]):
@@ -202,16 +199,16 @@ def allelic_imbalance(
     if n := int((~known).sum()):
         message = f"No test for {counted(n, 'site')} without reads, or with a missing input."
         findings.append(notice("missing_input", message, n=n))
-    if overdispersion is None and known.sum() < _MIN_SITES:
+    if overdispersion is None and known.sum() < FEWEST_SITES:
         message = "Too few sites to estimate overdispersion, so the tests are binomial: give it."
         findings.append(notice("overdispersion_assumed", message, doubtful=True))
         overdispersion = 0.0
     elif overdispersion is None:
-        overdispersion = _fit_overdispersion(alt[known], total[known], null[known])
+        overdispersion = fit_overdispersion(alt[known], total[known], null[known])
     elif not 0 <= as_floats(overdispersion, "overdispersion", ndim=0) < 1:
         raise InputError(f"overdispersion must be at least 0 and under 1, not {overdispersion}.")
     pvalue, total = np.full(len(rows), np.nan), np.where(known, total, np.nan)
-    pvalue[known] = _two_sided(alt[known], total[known], null[known], overdispersion)
+    pvalue[known] = two_sided(alt[known], total[known], null[known], overdispersion)
     qvalue, fraction = pd.Series(np.nan, rows, name="qvalue"), alt / total
     if known.any():
         qvalue[known] = np.asarray(qvalues(pvalue[known]))
@@ -246,45 +243,3 @@ def _not_negative(values: Any, name: str, *, allow_nan: bool) -> Array:
     array = as_floats(values, name, allow_nan=allow_nan)
     reject(array < 0, values, name, "it cannot be negative; give an absolute number, not a log")
     return array
-
-
-def _log_pmf(k: Array, n: Any, mean: Any, overdispersion: float) -> Array:
-    a, b = mean * (1 / overdispersion - 1), (1 - mean) * (1 / overdispersion - 1)
-    ways = -np.log1p(n) - special.betaln(k + 1, n - k + 1)
-    return ways + special.betaln(k + a, n - k + b) - special.betaln(a, b)
-
-
-def _fit_overdispersion(alt: Array, total: Array, null: Array) -> float:
-    from scipy.optimize import minimize
-
-    anywhere = 1 / (total + 1)
-    one_allele = sum(np.exp(_log_pmf(alt, total, mean, 0.08)) for mean in (0.08, 0.92)) / 2
-
-    def loss(parameters: Array) -> float:
-        log_overdispersion, loose, extreme = parameters
-        balanced = np.exp(_log_pmf(alt, total, null, np.exp(log_overdispersion)))
-        chance = (1 - extreme) * ((1 - loose) * balanced + loose * anywhere) + extreme * one_allele
-        return -np.log(chance).mean()
-
-    bounds = [(np.log(1e-5), np.log(_MAX_OVERDISPERSION)), (1e-6, 0.9), (1e-6, 0.9)]
-    best = minimize(loss, [np.log(0.01), 0.1, 0.05], method="Nelder-Mead", bounds=bounds)
-    return float(np.exp(best.x[0]))
-
-
-def _two_sided(alt: Array, total: Array, null: Array, overdispersion: float) -> Array:
-    if overdispersion < 1e-9:
-        low, high = special.bdtr(alt, total.astype(int), null), np.ones(len(alt))
-        high[alt > 0] = special.bdtrc(alt - 1, total.astype(int), null)[alt > 0]
-        return np.minimum(1, 2 * np.minimum(low, high))
-    size = total / (1 + (total - 1) * overdispersion) - 1
-    a, b = null * size, (1 - null) * size
-    low = special.betainc(a, b, np.minimum((alt + 0.5) / total, 1))
-    high = special.betainc(b, a, np.minimum((total - alt + 0.5) / total, 1))
-    for n in np.unique(total[total <= _MAX_EXACT_DEPTH]):
-        at = np.flatnonzero(total == n)
-        means, which = np.unique(null[at], return_inverse=True)
-        pmf = np.exp(_log_pmf(np.arange(n + 1), n, means[:, None], overdispersion))
-        count = alt[at].astype(int)
-        low[at] = pmf.cumsum(axis=1)[which, count]
-        high[at] = pmf[:, ::-1].cumsum(axis=1)[which, int(n) - count]
-    return np.minimum(1, 2 * np.minimum(low, high))

@@ -1,0 +1,1 @@
+"""Mutational signatures: catalogues of substitutions, and what they are a mixture of."""
