@@ -4,7 +4,7 @@ INSTALL ?= $(BIN)/python -m pip install --quiet
 # The test workers and the kernels already use every core.
 export OPENBLAS_NUM_THREADS ?= 1
 
-.PHONY: demo test lint docs bench check pages
+.PHONY: demo test lint docs bench bench-check check pages
 
 demo: .venv/base  ## Simulate, solve and grade the ten cases, and write their reports
 	$(BIN)/genestats demo
@@ -24,6 +24,9 @@ docs: .venv/dev  ## Build the site in site/
 bench: .venv/dev  ## Time the benchmarks, save the run and compare it with the last
 	$(BIN)/pytest benchmarks -q --benchmark-autosave --benchmark-columns=min,median \
 		$(if $(wildcard .benchmarks/*/*.json),--benchmark-compare)
+
+bench-check: .venv/dev  ## Fail on a threefold slowdown or doubled memory
+	$(BIN)/python -m benchmarks.check
 
 check: lint test docs  ## All of the above but the demo, with one untimed pass of the benchmarks
 	$(BIN)/pytest benchmarks -q -n auto --dist loadfile --benchmark-disable -m "not large"

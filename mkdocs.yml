@@ -35,6 +35,7 @@ nav:
       - findings.md
       - cluster.md
       - limits.md
+      - subdomains.md
       - equivalents.md
       - upgrading.md
   - Guides:

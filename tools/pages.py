@@ -8,6 +8,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from tools import api, findings
 
 ROOT = Path(__file__).parents[1]
@@ -56,11 +58,18 @@ def generated() -> dict[Path, str]:
         "docs/equivalents.md": _NOTICE + "# Equivalent calls\n" + "".join(_equivalents()),
         "docs/findings.md": _NOTICE + _FINDINGS + "".join(_findings()),
         "llms.txt": _LLMS + "\n".join(api.index()) + "\n",
+        "src/genestats/cli/help.txt": _help(),
     }
     for module in api.public_modules():
         name = module.__name__
         files[f"docs/api/{name.partition('.')[2]}.md"] = f"# {name}\n\n::: {name}\n"
     return {ROOT / name: text for name, text in files.items()}
+
+
+def _help() -> str:
+    command = typer.main.get_command(api.app)
+    context = command.context_class(command, info_name="genestats", terminal_width=100)
+    return command.get_help(context) + "\n"
 
 
 def _results(page: str) -> str:

@@ -47,7 +47,7 @@ def coverage(rng):
     g, people = cohort.genotypes, cohort.people
     kinship = gs.gwas.kinship(g)
     values, vectors = np.linalg.eigh(kinship / np.diag(kinship).mean())
-    traits = vectors * np.sqrt(0.4 * values + 0.6) @ rng.normal(size=(500, 300))
+    traits = vectors * np.sqrt(0.4 * values + 0.6) @ rng.normal(size=(500, 1000))
     fits = pd.concat([gs.gwas.reml(pd.Series(y, g.samples), kinship).to_frame() for y in traits.T])
     yield accuracy(
         "Heritability 0.4, 500 people", "reml", fits["estimate"], 0.4, fits["lower"], fits["upper"]

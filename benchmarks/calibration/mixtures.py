@@ -60,7 +60,8 @@ def rows(rng):
             for m in ("robust", "least_squares")
         ]
         yield figure(
-            f"{name}: RMSE of the default; of least squares", "{:.4f}; {:.4f}".format(*errors)
+            f"{name}: RMSE of the default; of least squares on the same features",
+            "{:.4f}; {:.4f}".format(*errors),
         )
         found = mixtures.deconvolve(mixed, reference)
         t, known = (
@@ -116,8 +117,7 @@ def rows(rng):
 
 def main():
     one_thread()
-    notes = """The default of deconvolve was chosen among 15 settings on these four studies; with 50
-        markers in place of 20, the titration's RMSE is 0.147. Their
+    notes = """The default of deconvolve was chosen among 15 settings on these four studies. Their
         reference is biased, which no interval from the residuals covers."""
     publish("calibration", "mixtures", list(rows(np.random.default_rng(0))), notes)
 

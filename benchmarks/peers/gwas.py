@@ -1,5 +1,7 @@
 """Whole jobs from PLINK files, against plink2 and GEMMA."""
 
+import os
+import re
 import tempfile
 from pathlib import Path
 
@@ -93,13 +95,34 @@ def mixed(folder):
     return harness.race(work, "GEMMA", ours, theirs, 5, f"log10 p within {gap:.2f}")
 
 
+def ld_score_regression(folder):
+    harness.unpacked("gwas/eur22", folder)
+    files = folder / "height.sumstats", folder / "ld"
+    ours, fit = harness.cpu_seconds(lambda: gs.gwas.ld_score_regression(*files))
+    flags = ["--h2", "height.sumstats", "--ref-ld", "ld", "--w-ld", "ld", "--out", "peer"]
+    program = os.environ.get("GENESTATS_LDSC", "ldsc.py")
+    imports = harness.run_program([program, "--help"], folder).seconds
+    theirs = harness.run_program([program, *flags], folder)
+    found = re.search(r"scale h2: (\S+)", theirs.output)[1]
+    agreement = f"heritability {fit.estimate['heritability']:.4f}, for {found}"
+    work = "LD score regression: 14,954 variants"
+    return harness.race(
+        work, "LDSC, less its imports", ours, theirs.seconds - imports, 10, agreement
+    )
+
+
 def main():
     harness.one_thread()
     with tempfile.TemporaryDirectory() as name:
-        rows = [*scans(Path(name)), *structure(Path(name)), mixed(Path(name))]
-    notes = """Scans go from a .bed, with 1% of calls missing unless stated, to a table of text. Ours are timed
-        after the imports, with the kernels compiled. The logistic scan is a score test with a full
-        fit below p = 0.001, where plink2 fits every variant."""
+        rows = [
+            *scans(Path(name)),
+            *structure(Path(name)),
+            mixed(Path(name)),
+            ld_score_regression(Path(name)),
+        ]
+    notes = """Scans go from a .bed, with 1% of calls missing unless stated, to a table of text.
+        Ours are timed after the imports, with the kernels compiled. The logistic scan is a score
+        test with a full fit below p = 0.001, where plink2 fits every variant."""
     harness.publish("speed", "gwas", rows, notes)
 
 

@@ -17,7 +17,8 @@ def main():
         seconds, kept = harness.run_r(
             "suppressMessages(library(MutationalPatterns))\n"
             f"read <- function(path) as.matrix(read.delim(path, row.names = 1))\n"
-            f"t <- cpu(f <- fit_to_signatures_strict(read('{counts}')[, seq(1, 560, 28)], read('{known}')))\n"
+            f"counts <- read('{counts}')[, seq(1, 560, 28)]\n"
+            f"t <- cpu(f <- fit_to_signatures_strict(counts, read('{known}')))\n"
             "cat('[', t, ',', sum(f$fit_res$contribution > 0) / 20, ']')",
             folder,
         )

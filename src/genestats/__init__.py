@@ -6,7 +6,7 @@ Each family loads on first use, so ``import genestats as gs`` costs almost nothi
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = [
     "acmg",

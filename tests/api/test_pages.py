@@ -9,7 +9,7 @@ from tools import api, pages
 
 def test_generated_pages_are_current():
     for path, text in pages.generated().items():
-        if path.suffix == ".md":
+        if path.name != "llms.txt":
             assert path.read_text(encoding="utf-8") == text, "run `make pages`"
 
 

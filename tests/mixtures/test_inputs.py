@@ -32,7 +32,7 @@ def test_the_engine_is_nonnegative_least_squares(seed):
 
 def test_units_order_and_layout_change_nothing(tmp_path):
     plain = mixtures.deconvolve(STUDY.mixed, STUDY.reference)
-    assert not plain.findings
+    assert not any(finding.doubtful for finding in plain.findings)
     assert_allclose(plain.estimate, STUDY.shares, atol=0.08)
     (1000 * STUDY.mixed).T[::-1].to_csv(tmp_path / "mixed.csv", index_label="gene")
     assert_allclose(

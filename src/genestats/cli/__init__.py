@@ -1,40 +1,27 @@
 """The command line: it parses, calls and prints."""
 
-import io
-import pkgutil
 import sys
-import warnings
 from collections.abc import Sequence
-from importlib import import_module
+from pathlib import Path
 from typing import Any
 
-import typer
-
-from genestats.cli import commands
-from genestats.cli.cases import app
-from genestats.core.atomic import protecting_inputs
-from genestats.core.errors import GenestatsError, GenestatsWarning
-
 __all__ = ["main"]
-
-for _module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(import_module(f"{commands.__name__}.{_module.name}").app)
-app.add_typer(import_module(f"{commands.__name__}.screens").app, name="screen", hidden=True)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input prints one line on standard error and exits with status 2."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # as in the files that we write
-    with warnings.catch_warnings(), protecting_inputs():
-        warnings.showwarning = _show_warning
-        warnings.simplefilter("default", GenestatsWarning)
-        try:
-            app(arguments, prog_name="genestats")
-        except GenestatsError as error:
-            typer.echo(f"error: {error}", err=True)
-            sys.exit(2)
+    if list(sys.argv[1:] if arguments is None else arguments) == ["--help"]:
+        # `make pages` writes this, so that it needs none of the commands' imports.
+        sys.stdout.write(Path(__file__).with_name("help.txt").read_text(encoding="utf-8"))
+        sys.exit(0)
+    from genestats.cli.application import run
+
+    run(arguments)
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    typer.echo(f"warning: {message}", err=True)
+def __getattr__(name: str) -> Any:
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from genestats.cli.application import app
+
+    return app

@@ -5,6 +5,7 @@ process when two threads enter it (workqueue) or after a fork (OpenMP), and exec
 """
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -80,10 +81,22 @@ def _guard_cache(kernel: Any) -> Any:
 
         return call
 
+    def load(*arguments: Any) -> Any:
+        if (found := stored(*arguments)) is None:
+            _announce()
+        return found
+
     if cache is not None:
-        cache.load_overload = guarded(cache.load_overload)
+        stored, cache.load_overload = guarded(cache.load_overload), load
         cache.save_overload = guarded(cache.save_overload)
     return kernel
+
+
+@functools.cache
+def _announce() -> None:
+    """Say why a first call is slow: once, and only on a terminal."""
+    if sys.stderr and sys.stderr.isatty():
+        sys.stderr.write("genestats: compiling for first use; `genestats compile` does it ahead.\n")
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 from genestats.genetics.association.scanning import Scan
 from genestats.gwas.ancestry import Components, pca
+from genestats.gwas.data import LDScores
 from genestats.gwas.meta import meta_analyse
 from genestats.gwas.polygenic import PolygenicScores, score
 from genestats.gwas.populations import Frequencies, population_frequencies
@@ -14,7 +15,6 @@ from genestats.gwas.scans.genome import scan
 from genestats.gwas.sets import SetTests, scan_sets
 from genestats.gwas.simulation import SimulatedCohort, simulate
 from genestats.gwas.variance.components import VarianceComponents, reml
-from genestats.gwas.variance.ld_scores import LDScores
 from genestats.gwas.variance.regression import (
     LDScoreFit,
     genetic_correlation,

@@ -11,7 +11,7 @@ from genestats.core.checks import as_floats, check_columns
 from genestats.core.errors import FileFormatError, InputError
 from genestats.genetics.sumstats.data import SummaryStats
 from genestats.genetics.sumstats.read import as_sumstats
-from genestats.gwas.variance.ld_scores import LDScores
+from genestats.gwas.data import LDScores
 from genestats.io import read_table
 from genestats.io.text import existing_file, first_lines
 

@@ -21,8 +21,8 @@ from genestats.genetics.genotypes.file import (
     read_block,
 )
 from genestats.genetics.regions import Region
+from genestats.gwas.data import COMMON, LDScores
 from genestats.gwas.relationships import NOT_AUTOSOMES, standardised
-from genestats.gwas.variance.ld_scores import COMMON, LDScores
 from genestats.io import read_table
 
 _TILE = 256

@@ -102,8 +102,8 @@ def _smoothed(pixels: Pixels, start: int, stop: int, band: int, h: int) -> Array
         i, j = rows.row_ids(), rows.columns
         kept = (j > i) & (j - i <= band) & (j < stop)
         padded[(j - i)[kept] - 1 + 2 * h, i[kept] - start + h] = rows.counts[kept]
-    across = sum(padded[b : b + band + 2 * h] for b in range(2 * h + 1))
-    sums = sum(across[2 * h - a : 2 * h - a + band, a : a + n] for a in range(2 * h + 1))
+    across: Any = sum(padded[b : b + band + 2 * h] for b in range(2 * h + 1))
+    sums: Any = sum(across[2 * h - a : 2 * h - a + band, a : a + n] for a in range(2 * h + 1))
     i = np.arange(n)
     j, width = i + np.arange(1, band + 1)[:, None], np.minimum(i, h) + np.minimum(n - 1 - i, h) + 1
     return np.where(j < n, sums / (width * width.take(j, mode="clip")), 0)

@@ -70,7 +70,7 @@ def deconvolve(
     reference: Any,
     *,
     method: str = "robust",
-    n_markers: int | None = 20,
+    n_markers: int | str | None = "auto",
     rna_content: Any = None,
     log2: bool = False,
 ) -> Deconvolution:
@@ -85,7 +85,8 @@ def deconvolve(
         "weighted" takes expression's error as proportional to its level, and methylation's as
         binomial. "robust" adds Huber's weights. "least_squares" has neither.
     n_markers
-        Keep, for each component, this many features that most set it apart; None for all.
+        Keep, for each component, this many features that most set it apart; None for all. "auto"
+        is 20 for expression, and all for methylation, whose references are chosen sites already.
     rna_content
         RNA in a cell of each type, in any unit. The shares are then of cells, and not of RNA.
     log2
@@ -116,6 +117,8 @@ def deconvolve(
     if not (log2 or methylation):
         findings += _find_logs({"mixed": y, "reference": profiles})
     used, k = profiles.any(axis=0), len(profiles)
+    if n_markers == "auto":
+        n_markers = None if methylation else 20
     if n_markers is not None:
         used &= _markers(profiles, check_integer(n_markers, "n_markers"), methylation)
     thin, blank = (y[:, used] > 0).sum(axis=1) <= k, ~profiles[:, used].any(axis=1)
@@ -155,6 +158,8 @@ def deconvolve(
     alike = _find_alike(
         profiles / (1 if methylation else profiles.mean(axis=0) + floor), reference.index
     )
+    message = "The intervals take the reference as exact. On real mixtures they are too narrow."
+    findings += [notice("reference_taken_as_exact", message)]
     return Deconvolution(
         estimate=pd.DataFrame(shares, mixed.index, reference.index),
         se=pd.DataFrame(se, mixed.index, reference.index),
@@ -207,10 +212,9 @@ def _markers(profiles: Array, n: int, methylation: bool) -> Array:
     levels = profiles if methylation else np.log(profiles + np.median(profiles[profiles > 0]))
     for at, own in enumerate(levels):
         others = np.delete(levels, at, axis=0)
-        gap = np.maximum(
-            own - others.max(axis=0), (others.min(axis=0) - own) if methylation else -np.inf
-        )
-        chosen[np.argsort(-gap)[:n]] = True
+        chosen[np.argsort(others.max(axis=0) - own)[:n]] = True
+        if methylation:  # sites of both directions, or else the amounts have no scale
+            chosen[np.argsort(own - others.min(axis=0))[:n]] = True
     return chosen
 
 

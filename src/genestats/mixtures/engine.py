@@ -40,7 +40,7 @@ def nonnegative(gram: Array, target: Array, x: Array) -> None:
                 z[a] -= root[c, a] * z[c]
             z[a] /= root[a, a]
             if z[a] < 0 and x[on[a]] / (x[on[a]] - z[a]) < step:
-                step, blocked = x[on[a]] / (x[on[a]] - z[a]), on[a]
+                step, blocked = x[on[a]] / (x[on[a]] - z[a]), int(on[a])
         for a in range(len(on)):
             x[on[a]] = max(x[on[a]] + step * (z[a] - x[on[a]]), 0.0)
         if blocked >= 0:

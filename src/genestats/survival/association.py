@@ -89,7 +89,7 @@ def scan(
         float(as_fractions(refit_below, "refit_below")),
     )
     running = {"output": output, "executor": executor, "checkpoint": checkpoint}
-    sections = [(None, [model], [])]
+    sections: Any = [(None, [model], [])]
     return scan_file(file, sections, scale="log hazard", findings=findings + noticed, **running)
 
 

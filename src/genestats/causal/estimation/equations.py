@@ -12,6 +12,7 @@ import numpy as np
 from genestats.core.checks import Array
 from genestats.core.findings import quietly
 from genestats.stats import fit_glm_batch
+from genestats.stats.equations.engine import carried
 from genestats.stats.resampling import bootstrap_counts
 
 Predictions = dict[str, Array]
@@ -152,8 +153,8 @@ def influence(problem: Problem, predictions: Predictions, means: Array, *, fitte
             own = np.where(problem.treated[:, None] == 1, own, predictions["if_control"])
         weights = problem.row_weights(name, np.ones(own.shape), predictions)
         information = model.matrix.T @ (model.matrix * (weights * model.slope(own)))
-        direction = np.linalg.pinv(information, rcond=1e-12, hermitian=True) @ gradient
-        through_outcome = weights * (model.response[:, None] - own) * (model.matrix @ direction)
+        scores = model.matrix * (weights * (model.response[:, None] - own))
+        through_outcome = carried(scores, information, gradient)
         total += through_outcome
     return total
 

@@ -73,7 +73,7 @@ def _trend(y: Array, offset: Array, design: Array, level: Array) -> Array:
         own = (terms - (y + size) * np.log(mean + size)).sum(axis=0)
         logliks.append(own - np.linalg.slogdet(gram)[1] / 2)
     centred = np.nan_to_num(logliks - np.max(logliks, axis=0))
-    grid = np.linspace(*np.log(_GRID[[0, -1]]), 400)
+    grid = np.linspace(np.log(_GRID[0]), np.log(_GRID[-1]), 400)
     curves = CubicSpline(np.log(_GRID), np.add.reduceat(centred, starts, axis=1))(grid)
     best = np.convolve(np.pad(grid[curves.argmax(axis=0)], 1, "edge"), [0.25, 0.5, 0.25], "valid")
     return np.exp(np.interp(level, [level[own].mean() for own in bins], best))

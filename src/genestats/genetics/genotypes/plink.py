@@ -64,7 +64,9 @@ def read_pedigree(path: Path) -> pd.DataFrame:
     prefix, unknown = cells["FID"] + "_" if repeated else "", np.full(len(rows), "0", object)
     sex = pd.Series(cells.get("SEX", unknown)).str.upper().map({"1": 1, "M": 1, "2": 2, "F": 2})
     parents = {"father": cells.get("PAT", unknown), "mother": cells.get("MAT", unknown)}
-    parents = {role: np.where(ids == "0", None, prefix + ids) for role, ids in parents.items()}
+    parents = {
+        role: np.where(ids == "0", np.array(None), prefix + ids) for role, ids in parents.items()
+    }
     index = pd.Index(prefix + cells["IID"], dtype=object)
     return pd.DataFrame({**parents, "sex": sex.fillna(0).to_numpy(int)}, index)
 

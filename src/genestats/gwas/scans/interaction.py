@@ -10,7 +10,7 @@ from genestats.genetics.association.scanning import status_of
 from genestats.genetics.genotypes.block import Block
 from genestats.gwas.scans.logistic import Logistic
 from genestats.stats.linear import column_basis
-from genestats.stats.tails import neg_log10_from_z
+from genestats.stats.tails import neg_log10_from_t
 
 
 @dataclass(eq=False)
@@ -18,6 +18,7 @@ class Interaction:
     """One trait. `basis` spans the exposure, and `binary` is the null model of a binary trait.
 
     The errors are the sandwich's (HC3), since a trait's variance often changes with the exposure.
+    Their degrees of freedom are Satterthwaite's.
     """
 
     traits: list[str]
@@ -35,11 +36,11 @@ class Interaction:
             y = (y - self.binary.mean) / root
         basis, exposure = column_basis(self.basis * root[:, None]), self.exposure
         y, exposure = y - basis @ (basis.T @ y), exposure - exposure.mean()
-        beta, se = np.empty((2, len(block)))
+        beta, se, df = np.empty((3, len(block)))
         for span in slices(block, basis.shape[1]):
             g = block.centred(span) * root
-            beta[span], se[span] = self._fit(g, g * exposure, y, basis)
-        found = {"beta": beta, "se": se, "neg_log10_pvalue": neg_log10_from_z(beta / se)}
+            beta[span], se[span], df[span] = self._fit(g, g * exposure, y, basis)
+        found = {"beta": beta, "se": se, "neg_log10_pvalue": neg_log10_from_t(beta / se, df)}
         found["n"] = np.full(len(block), block.n_samples)
         found["status"] = status_of(block, se, "score" if self.binary else "ok")
         if self.binary:
@@ -50,7 +51,7 @@ class Interaction:
                     found[name][row] = value
         return found
 
-    def _fit(self, g: Array, product: Array, y: Array, basis: Array) -> tuple[Array, Array]:
+    def _fit(self, g: Array, product: Array, y: Array, basis: Array) -> tuple[Array, Array, Array]:
         with np.errstate(divide="ignore", invalid="ignore"):
             whole = np.linalg.norm(product, axis=1)
             g, product = g - g @ basis @ basis.T, product - product @ basis @ basis.T
@@ -61,9 +62,13 @@ class Interaction:
             product /= length[:, None]
             slope = product @ y
             if self.binary:
-                return slope / length, 1 / length
+                return slope / length, 1 / length, np.full(len(g), 1e9)
             left = y - g * (g @ y)[:, None] - product * slope[:, None]
             free = np.maximum(1 - (basis**2).sum(axis=1) - g**2 - product**2, 1e-12)
             se = np.linalg.norm(product * left / free, axis=1)
             se[free.min(axis=1) < 1e-8] = np.nan  # one carrier decides the fit
-            return np.where(np.isnan(se), np.nan, slope / length), se / length
+            return (
+                np.where(np.isnan(se), np.nan, slope / length),
+                se / length,
+                1 / (product**4).sum(axis=1),
+            )

@@ -14,8 +14,8 @@ from genestats.core.findings import Findings, notice
 from genestats.core.plotting import Axes, axes
 from genestats.core.results import Estimate
 from genestats.genetics.alleles import align_variants
+from genestats.gwas.data import LDScores
 from genestats.gwas.read import as_statistics, read_ld_scores
-from genestats.gwas.variance.ld_scores import LDScores
 from genestats.stats.resampling import jackknife_covariance
 
 _BLOCKS, _FIRST_STEP, _ENOUGH = 200, 30, 200_000

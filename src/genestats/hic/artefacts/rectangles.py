@@ -92,7 +92,7 @@ def scan(window: Window, rule: Rule) -> list[tuple[Any, ...]]:
     rows: list[tuple[Any, ...]] = []
     for turn in range(_ROUNDS):
         hypotheses, taken = _hypotheses(window, use), np.zeros(len(window.i), bool)
-        structure = [_structure(window, each, use.all(axis=0)) for each in hypotheses]
+        structure = [_structure(window, each, np.asarray(use.all(axis=0))) for each in hypotheses]
         use, rows = np.ones_like(use), []
         candidates = _candidates(window, hypotheses, rule.threshold * (1 if turn else 0.5))
         for rank, (total, edges, which) in enumerate(candidates):

@@ -18,7 +18,7 @@ def ratio_blocks(
     inverse = np.divide(1, curve, out=np.zeros(len(curve)), where=curve > 0)
     own, pixels = kernel_array(np.nan_to_num(weights[start:stop])), contacts._pooled
     for k in np.flatnonzero((pixels.edges[:-1] < stop) & (pixels.edges[1:] > start)):
-        rows = pixels.block(k).between(start, stop)
+        rows = pixels.block(int(k)).between(start, stop)
         if len(rows.columns) and rows.columns.max() >= stop:
             rows = rows.where(rows.columns < stop)
         columns = rows.columns - np.int32(start) if start else rows.columns

@@ -134,7 +134,7 @@ def find_kataegis(
         at, stop = np.unique(own["position_bp"]), 0
         for start in np.flatnonzero(at[fewest - 1 :] - at[: 1 - fewest] <= spacing * (fewest - 1)):
             if start >= stop:
-                stop = start + fewest
+                stop = int(start) + fewest
                 while stop < len(at) and at[stop] - at[start] <= spacing * (stop - start):
                     stop += 1
                 loci.append((*key, at[start], at[stop - 1], stop - start))
@@ -202,7 +202,7 @@ def _channel(label: Any) -> str:
         if bases and (found := re.fullmatch(pattern, text)):
             left, ref, alt, right = found.group("l", "r", "a", "n")
             if ref in "AG":
-                right, ref, alt, left = (left + ref + alt + right).translate(_OTHER_STRAND)
+                right, ref, alt, left = list((left + ref + alt + right).translate(_OTHER_STRAND))
             return f"{left}[{ref}>{alt}]{right}"
     return text
 

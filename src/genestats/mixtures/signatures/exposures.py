@@ -1,6 +1,6 @@
 """Exposures to known signatures, by likelihood."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -56,8 +56,8 @@ class Exposures(Result):
     ) -> pd.DataFrame:
         """Return limits for each sample's chosen signatures, or for these.
 
-        They profile the likelihood with every signature free, so they hold whichever were chosen,
-        and are widened to include the estimate.
+        They span two profile intervals: with every signature free, and with the chosen ones. The
+        first alone is too low, as absent signatures can only take mutations away.
         """
         names, rows = self.estimate.columns, {}
         wanted = [
@@ -65,9 +65,10 @@ class Exposures(Result):
         ]
         for i, (sample, own) in enumerate(self.estimate.iterrows()):
             for j in wanted or np.flatnonzero(own):
-                lower, upper = self._limits(i, j, critical_value(level))
-                value = own.iloc[j]
-                rows[sample, names[j]] = value, min(lower, value), max(upper, value)
+                rows[sample, names[j]] = (
+                    own.iloc[j],
+                    *self._limits(i, int(j), critical_value(level)),
+                )
         index = pd.MultiIndex.from_tuples(rows, names=["sample", "signature"])
         return pd.DataFrame(list(rows.values()), index, ["estimate", "lower", "upper"])
 
@@ -75,7 +76,8 @@ class Exposures(Result):
         """Return each sample's p-value against a fit by all the other signatures."""
         names = self.estimate.columns
         j = names.get_loc(check_choice(signature, names, "The signature"))
-        z = np.array([self._distance(i, j, 0.0) for i in range(len(self._full))])
+        every = np.arange(len(names))
+        z = np.array([self._distance(i, j, x, every)(0.0) for i, x in enumerate(self._full)])
         return pd.Series(
             np.where(z > 0.01, special.ndtr(-z), 1), self.estimate.index, name="pvalue"
         )
@@ -86,26 +88,30 @@ class Exposures(Result):
             self.estimate.div(self.estimate.sum(axis=1), axis=0), ax, "share of mutations"
         )
 
-    def _distance(self, i: int, j: int, value: float) -> float:
-        """Return the root of the likelihood ratio against an exposure of `value`."""
-        y, x, profiles = self._counts[i], self._full[i], self._profiles
-        mean = x @ profiles + _TINY
-        top = np.sum(y - mean - special.xlogy(y, y / mean))
-        others = np.delete(x, j) + 1e-3 * y.sum() / len(x) * (not np.delete(x, j).any())
-        rest = engine.fit_counts(
-            y, np.delete(profiles, j, axis=0), value * profiles[j] + _TINY, others
-        )
-        return float(np.sqrt(max(2 * (top - rest), 0) / self.samples["dispersion"].iloc[i]))
+    def _distance(self, i: int, j: int, start: Array, on: Array) -> Callable[[float], float]:
+        """Return the root likelihood ratio against an exposure, among the signatures `on`."""
+        y, profiles, x = self._counts[i], self._profiles, start[on]
+        top = engine.fit_counts(y, profiles[on], np.full(len(y), _TINY), x)
+        others, scale = on != j, self.samples["dispersion"].iloc[i]
+
+        def distance(value: float) -> float:
+            rest, offset = x[others] + (not x[others].any()), value * profiles[j] + _TINY
+            less = engine.fit_counts(y, profiles[on[others]], offset, rest)
+            return float(np.sqrt(max(2 * (top - less), 0) / scale))
+
+        return distance
 
     def _limits(self, i: int, j: int, z: float) -> tuple[float, float]:
-        best, total = self._full[i, j], self._counts[i].sum()
+        chosen, total, ends = self.estimate.to_numpy()[i], self._counts[i].sum(), []
+        every = np.arange(len(chosen))
+        for start, on in (self._full[i], every), (chosen, every[(chosen > 0) | (every == j)]):
+            distance = self._distance(i, j, start, on)
 
-        def excess(value: float) -> float:
-            return self._distance(i, j, value) - z
+            def excess(value: float, distance: Any = distance) -> float:
+                return distance(value) - z
 
-        return crossing(excess, best, 0, tolerance=0.01), crossing(
-            excess, best, total, tolerance=0.01
-        )
+            ends += [crossing(excess, start[j], edge, tolerance=0.01) for edge in (0, total)]
+        return min(ends), max(ends)
 
 
 @public

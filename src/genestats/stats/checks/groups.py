@@ -91,7 +91,7 @@ def as_numbers(whole: pd.DataFrame, groups: list[str]) -> pd.DataFrame:
 
 
 def _members(groups: pd.DataFrame) -> dict[str, Array]:
-    members = {}
+    members: dict[str, Array] = {}
     for name, values in groups.items():
         codes, levels = pd.factorize(values)
         members |= {f"{name} '{level}'": codes == k for k, level in enumerate(levels)}

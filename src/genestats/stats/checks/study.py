@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,7 @@ def check_study(tables: pd.DataFrame | Mapping[str, pd.DataFrame]) -> Check:
         for file, part, check in _checks(tables):
             checked += [f"{file}: {what}" for what in check.checked]
             for finding in check.findings:
-                evidence, message = finding.evidence | {"file": file}, finding.message
+                evidence, message = {**finding.evidence, "file": file}, finding.message
                 found = replace(finding, message=f"{file}{part}: {message}", evidence=evidence)
                 alarms.setdefault((finding.code, file, evidence["column"]), found)
     return gathered(repeated(alarms.values()), *dict.fromkeys(checked))
@@ -103,7 +104,8 @@ def _joined(keyed: Mapping[tuple[str, str], pd.DataFrame]) -> Iterator[tuple[str
     groups = {key: table[columns.groups_of(table)] for key, table in keyed.items()}
     numbers = {key: as_numbers(t, list(groups[key])) for key, t in keyed.items()}
     for key, table in keyed.items():
-        values, labels = {}, {}
+        values: dict[str, Any] = {}
+        labels: dict[str, Any] = {}
         for other in (other for other in keyed if other != key):
             at = keyed[other].index.get_indexer(table.index)
             if (at >= 0).mean() > _LEAST_SHARED:

@@ -75,6 +75,17 @@ def solve_equations(equations: Equations, start: Any, *, clusters: Any = None) -
     return stacked(theta, influence.T @ influence, names, method="stacked estimating equations")
 
 
+def carried(scores: Array, information: Array, sensitivity: Array) -> Array:
+    """Return each row's influence on later estimates, through one fitted step of a chain.
+
+    This is the sandwich a block at a time, for a chain that knows its derivatives. `scores` is rows
+    by the step's parameters, and `sensitivity` is those parameters by the later estimates.
+    """
+    scale = 1 / np.sqrt(np.maximum(np.diag(information), 1e-300))
+    inverse = np.linalg.pinv(information * scale[:, None] * scale, rcond=1e-12, hermitian=True)
+    return scores @ (scale[:, None] * (inverse @ (scale[:, None] * sensitivity)))
+
+
 def stacked(theta: Array, covariance: Array, names: Any, **fields: Any) -> StackedFit:
     """Label estimates and their covariance."""
     return StackedFit(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from genestats.core.checks import Array
+from genestats.stats.equations.engine import carried
 from genestats.structural.dosage.calibration import DosageCalibration, Part
 
 
@@ -62,7 +63,8 @@ def recalibrated(calibration: DosageCalibration, variant: str) -> Dosage:
 
     def pull(sensitivity: Array) -> Array:
         total = np.zeros(sensitivity.shape)
-        total[panel] = residuals[:, None] * (solver.T @ (design.T @ sensitivity))
+        x = design[panel]
+        total[panel] = carried(residuals[:, None] * x, x.T @ x, design.T @ sensitivity)
         return total
 
     return Dosage(values, pull)

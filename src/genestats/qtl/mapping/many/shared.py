@@ -103,7 +103,8 @@ def fit_shared_null(
 def shared_lods(probs: Array, null: SharedNull, terms: Terms) -> Iterator[tuple[Array, Array]]:
     """Yield some of the group's traits, with their LOD by position; NaN for one to fit alone."""
     rows, n, shared = null.group.rows, len(null.group.rows), len(null.basis)
-    blocks = []
+    blocks: list[tuple[slice, Array]] = []
+    units: Array
     for span, columns in locus_columns(
         probs, rows, terms, max(_COLUMNS_AT_ONCE // probs.shape[1], 16)
     ):

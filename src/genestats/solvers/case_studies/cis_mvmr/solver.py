@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from genestats import genetics, mr
-from genestats.core import Finding, InputError, counted, listing, notice, quietly
+from genestats.core import Finding, Findings, InputError, counted, listing, notice, quietly
 from genestats.solvers.case import Case, Conclusion
 from genestats.solvers.case_studies.cis_mvmr import inputs
 from genestats.solvers.case_studies.cis_mvmr.look_alike import simulate
@@ -58,7 +58,7 @@ def solve(
         outliers = mr.find_pleiotropy(data, kinds=["isolated"])
         with quietly():  # the case drops even a leading variant; the alternative keeps it
             data = mr.remove_pleiotropy(data, outliers)
-        data = replace(data, findings=[_as_note(finding) for finding in data.findings])
+        data = replace(data, findings=Findings(map(_as_note, data.findings)))
         summary = (
             f"Dropped {counted(len(outliers.flagged), 'variant')} with a disease effect that "
             "neither the proteins nor LD explain: worst first, refitting after each, and then the "
