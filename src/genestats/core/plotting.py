@@ -95,7 +95,10 @@ def manhattan(chrom: Any, position: Any, pvalue: Any, ax: Axes | None = None) ->
         centres.append((x.min() + x.max()) / 2)
         start = x.max() + 0.05 * np.ptp(x) + 1
     if len(names) > 1:
-        ax.set_xticks(centres, [literal(name) for name in names])
+        shown = [0]  # a name is left out where it would touch the one before
+        for at in range(1, len(names)):
+            shown += [at] * bool(centres[at] - centres[shown[-1]] > start / 25)
+        ax.set_xticks([centres[at] for at in shown], [literal(names[at]) for at in shown])
     ax.set(xlabel="chromosome" if len(names) > 1 else "position", ylabel="-log10 p")
     return ax
 

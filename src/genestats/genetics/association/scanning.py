@@ -25,7 +25,7 @@ NULL_MEDIAN = 0.454936423119572  # of chi-squared on one degree of freedom
 STATUSES = ("ok", "score", "saddlepoint", "firth", "monomorphic", "collinear", "no_maximum")
 REFIT_BELOW = 1e-3
 _KEPT_WHEN_WRITTEN = 3  # as -log10 p
-_FEWEST_TESTS, _INFLATED = 1000, 1.1
+_FEWEST_TESTS, _INFLATED = 500, 1.1
 
 
 class Model(Protocol):
