@@ -49,8 +49,8 @@ def nonnegative(gram: Array, target: Array, x: Array) -> None:
         best, gain = -1, 0.0
         for j in range(k):
             slope = target[j]
-            for c in on:
-                slope -= gram[j, c] * x[c]
+            for other in on:
+                slope -= gram[j, other] * x[other]
             if not free[j] and slope > 1e-10 * abs(target[j]) and slope**2 > gain * gram[j, j]:
                 best, gain = j, slope**2 / max(gram[j, j], 1e-300)
         if best < 0:
