@@ -1,4 +1,4 @@
-"""GSE55457, against separate scikit-learn fits and a loop over genes."""
+"""GSE55457, against scikit-learn's exact lasso path and vectorised NumPy."""
 
 import os
 import tempfile
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import Lasso
+from sklearn.linear_model import lars_path
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.harness import cpu_seconds, figure, one_thread, publish, race, reference_dir, run_r
@@ -21,29 +21,28 @@ from genestats.stats.resampling import balanced_folds
 PENALTIES = 10.0 ** np.arange(0, -7, -1)
 
 
-def separate_fits(x, y):
+def lasso_paths(x, y):
     errors = np.zeros(len(PENALTIES))
     for fold in balanced_folds(y, 5, 0):
         scaler = StandardScaler()
         training = np.asfortranarray(scaler.fit_transform(np.delete(x, fold, axis=0)))
-        for at, penalty in enumerate(PENALTIES):
-            fit = Lasso(penalty).fit(training, np.delete(y, fold))
-            errors[at] += np.sum((fit.predict(scaler.transform(x[fold])) - y[fold]) ** 2) / len(y)
+        rest = np.delete(y, fold)
+        knots, _, path = lars_path(training, rest - rest.mean(), method="lasso")
+        predictions = scaler.transform(x[fold]) @ path + rest.mean()
+        for own, seen in zip(predictions, y[fold], strict=True):
+            errors += (np.interp(PENALTIES, knots[::-1], own[::-1]) - seen) ** 2 / len(y)
     return errors
 
 
-def loop_over_genes(x, y, heritability):
+def whitened_tests(x, y, heritability):
     x = StandardScaler().fit_transform(x)
     values, vectors = np.linalg.eigh(x @ x.T / x.shape[1])
     whitener = (vectors / np.sqrt(heritability * values.clip(0) + 1 - heritability)).T
-    ones, y, df, pvalues = whitener.sum(axis=1), whitener @ y, len(y) - 2, []
-    for gene in (whitener @ x).T:
-        design = np.column_stack([ones, gene])
-        inverse = np.linalg.inv(design.T @ design)
-        beta = inverse @ (design.T @ y)
-        variance = np.sum((y - design @ beta) ** 2) / df
-        pvalues.append(2 * stats.t.sf(abs(beta[1]) / np.sqrt(variance * inverse[1, 1]), df))
-    return np.array(pvalues)
+    ones, y, genes, df = whitener.sum(axis=1), whitener @ y, whitener @ x, len(y) - 2
+    ones /= np.linalg.norm(ones)
+    y, genes = y - ones * (ones @ y), genes - np.outer(ones, ones @ genes)
+    r = y @ genes / np.linalg.norm(y) / np.linalg.norm(genes, axis=0)
+    return 2 * stats.t.sf(np.abs(r) * np.sqrt(df / (1 - r**2)), df)
 
 
 R_COUNTS = """
@@ -95,27 +94,24 @@ def main():
     ours, fit = cpu_seconds(
         lambda: expression.lasso(cohort, "trait", structure="none", penalty=PENALTIES), repeats=5
     )
-    theirs, errors = cpu_seconds(lambda: separate_fits(x, y), repeats=1, warm_up=False)
+    theirs, errors = cpu_seconds(lambda: lasso_paths(x, y), repeats=1, warm_up=False)
     difference = np.abs(fit.tuning["error"].to_numpy() / errors - 1)
-    agreement = (
-        f"held-out errors within {difference[:3].max():.1%} at penalties from 0.01 up; below, "
-        f"scikit-learn stops early and they differ by up to {difference.max():.0%}"
-    )
+    agreement = f"held-out errors within {difference.max():.1%}"
     work = "Lasso, 7 penalties by 5 folds, 33 samples by 13,830 genes"
-    rows = [race(work, "scikit-learn, separate fits", ours, theirs, 10, agreement)]
+    rows = [race(work, "scikit-learn, lars_path", ours, theirs, 1, agreement)]
 
     ours, tests = cpu_seconds(
         lambda: expression.associate(cohort, "trait", structure="mixed", moderate=False), repeats=25
     )
     heritability = tests.findings.get("mixed_model").evidence["heritability"]
-    theirs, pvalues = cpu_seconds(lambda: loop_over_genes(x, y, heritability), warm_up=False)
+    theirs, pvalues = cpu_seconds(lambda: whitened_tests(x, y, heritability), warm_up=False)
     agreement = f"p-values within {np.abs(tests.pvalue - pvalues).max():.0e}"
     work = "Mixed-model tests of 13,830 genes"
-    rows.append(race(work, "NumPy and SciPy, a loop over genes", ours, theirs, 50, agreement))
+    rows.append(race(work, "vectorised NumPy", ours, theirs, 1, agreement))
     rows.append(figure("Read a series matrix of 22,283 probes by 33 samples", f"{reading:.2f} s"))
     notes = """GSE55457, mapped by GenoTEX's rule. Our times are whole public calls: the lasso's
-    includes the final fit, and the mixed model's includes the REML fit and the q-values. The loop
-    is given the heritability, and whitens all genes at once."""
+    includes the final fit, and the mixed model's includes the REML fit and the q-values. NumPy
+    is given the heritability, and checks nothing."""
     publish("speed", "expression", [*rows, *counts()], notes)
 
 

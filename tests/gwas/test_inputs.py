@@ -252,3 +252,9 @@ def test_a_survival_scan_is_a_loop_of_cox_fits():
     assert_allclose(exact["beta"], [fit.estimate for fit in fits], atol=1e-6)
     quick = gs.survival.scan(FEW, data, covariates="age", **model).to_frame()
     assert_allclose(quick["beta"] / quick["se"], [f.estimate / f.se for f in fits], atol=0.15)
+
+
+@pytest.mark.parametrize("spelling", ["north.", "\uff4eorth"])
+def test_a_label_typed_another_way_warns(spelling):
+    labels = PEOPLE["population"].where(np.arange(400) > 0, spelling)
+    assert "label_spellings" in codes(gwas.scan(FEW, PEOPLE["height"], covariates=labels))

@@ -117,9 +117,9 @@ def find_missing_codes(values: Array, name: object) -> list[Finding]:
 
 
 def _find_respellings(levels: pd.Index, name: object) -> list[Finding]:
-    """Warn of labels that differ only in case or in spacing."""
+    """Warn of labels that differ only in case, spacing, Unicode form or a final stop."""
     labels = pd.Index([str(level) for level in levels], dtype=object)
-    keys = pd.Index(["".join(label.replace("_", " ").casefold().split()) for label in labels])
+    keys = labels.str.normalize("NFKC").str.casefold().str.replace(r"[\s_]|\.$", "", regex=True)
     if not len(twice := labels[keys.duplicated(keep=False)]):
         return []
     message = f"'{name}' has the labels {listing(twice)}, which may be one spelt in several ways."
