@@ -27,8 +27,7 @@ def test_read(measure, n_bins, tmp_path):
 
 
 def test_balance(measure, n_bins):
-    """Time 100 iterations: with no distant contacts, the larger map needs many thousands."""
-    assert measure(hic.balance, data(n_bins)[0], max_iterations=100).n_iterations == 100
+    assert measure(hic.balance, data(n_bins)[0]).status == "ok"
 
 
 def test_expected(measure, n_bins):
