@@ -29,6 +29,7 @@ plugins:
 nav:
   - Quickstart: index.md
   - Using it:
+      - jobs.md
       - solvers.md
       - own-solver.md
       - files.md

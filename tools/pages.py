@@ -58,7 +58,7 @@ def generated() -> dict[Path, str]:
         "docs/equivalents.md": _NOTICE + "# Equivalent calls\n" + "".join(_equivalents()),
         "docs/findings.md": _NOTICE + _FINDINGS + "".join(_findings()),
         "llms.txt": _LLMS + "\n".join(api.index()) + "\n",
-        "src/genestats/cli/help.txt": _help(),
+        "src/genestats/cli/help.txt": "".join(_help(typer.main.get_command(api.app), "genestats")),
     }
     for module in api.public_modules():
         name = module.__name__
@@ -66,10 +66,12 @@ def generated() -> dict[Path, str]:
     return {ROOT / name: text for name, text in files.items()}
 
 
-def _help() -> str:
-    command = typer.main.get_command(api.app)
-    context = command.context_class(command, info_name="genestats", terminal_width=100)
-    return command.get_help(context) + "\n"
+def _help(command: Any, name: str, parent: Any = None) -> Iterator[str]:
+    context = command.context_class(command, parent, name, terminal_width=80)
+    yield command.get_help(context) + "\n"
+    for inner_name, inner in getattr(command, "commands", {}).items():
+        if not inner.hidden:
+            yield from _help(inner, inner_name, context)
 
 
 def _results(page: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 
 from genestats.acmg.data import POINTS, STRENGTHS
 from genestats.acmg.rules import BANDS, CLASSES
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, forest
+from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, forest, legend_above
 
 if TYPE_CHECKING:
     from genestats.acmg.classification import Classification
@@ -68,6 +68,6 @@ def validity(result: "GeneValidity", ax: Axes | None = None) -> Axes:
     ax.barh(names, result.categories["counted"], color=BLUE, label="counted")
     ax.plot(result.categories["cap"], names, "|", color="black", markersize=14, label="cap")
     title = f"{result.classification.replace('_', ' ')}: {result.total:g} points"
-    ax.set(xlabel="points", title=title, ylim=(len(names) - 0.5, -0.5))
-    ax.legend(frameon=False)
-    return ax
+    ax.set_title(title, fontsize="medium", pad=22)  # clear of the legend
+    ax.set(xlabel="points", ylim=(len(names) - 0.5, -0.5))
+    return legend_above(ax)

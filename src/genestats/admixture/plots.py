@@ -7,7 +7,17 @@ import numpy as np
 import pandas as pd
 
 from genestats.core.checks import Array
-from genestats.core.plotting import BLACK, BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+from genestats.core.plotting import (
+    BLACK,
+    BLUE,
+    GREY,
+    ORANGE,
+    PALETTE,
+    Axes,
+    axes,
+    legend_above,
+    literal,
+)
 
 if TYPE_CHECKING:
     from genestats.admixture.labels import LabelCheck
@@ -42,8 +52,7 @@ def paint(frame: pd.DataFrame, ax: Axes | None = None, marks: pd.DataFrame | Non
     ax.set(
         xlabel="position (cM)", ylabel=f"chromosome ({order})", ylim=(len(chromosomes) - 0.4, -0.6)
     )
-    ax.legend(frameon=False, ncols=4, loc=(0, 1))
-    return ax
+    return legend_above(ax)
 
 
 def plot_lengths(
@@ -70,8 +79,7 @@ def plot_lengths(
         ax.plot([], [], "--", color=BLACK, linewidth=0.9, label="one pulse")
     top = 2 * max(observed.max(), np.nanmax(expected, initial=1))
     ax.set(xlabel="tract length (cM)", ylabel="tracts", yscale="log", ylim=(0.3, top))
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)
 
 
 def repair_gains(result: "LabelCheck", ax: Axes | None = None) -> Axes:
@@ -83,5 +91,4 @@ def repair_gains(result: "LabelCheck", ax: Axes | None = None) -> Axes:
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.set_xticks(at, [literal(name) for name in result.table.index])
     ax.set(xlabel="chromosome", ylabel="gain in log-likelihood")
-    ax.legend(frameon=False, ncols=2, loc=(0, 1))
-    return ax
+    return legend_above(ax)

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from genestats.core.plotting import BLUE, Axes, axes, forest, literal
+from genestats.core.plotting import BLUE, Axes, axes, forest, legend_above, literal
 
 if TYPE_CHECKING:
     from genestats.ambient.data.profile import AmbientProfile
@@ -27,8 +27,7 @@ def posterior_densities(result: "ClusterShare", ax: Axes | None = None) -> Axes:
         (line,) = ax.plot(density.index, density, label=literal(name))
         ax.axvline(result.estimate[name], color=line.get_color(), linestyle="--")
     ax.set(xlabel=result.scale, ylabel="density", xlim=(0, 0.8))
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)
 
 
 def shares(result: "Contamination", ax: Axes | None = None) -> Axes:

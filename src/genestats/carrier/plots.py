@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from genestats.carrier.rates import one_in
-from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, legend_above, literal
 from genestats.stats.misclassification.error_rates import NEGATIVE
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def plot_residual(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
         ax.vlines(rows["prior"], rows["lower"], rows["upper"], color=colour, linewidth=0.8)
         ax.plot(rows["prior"], rows["estimate"], "o", color=colour, markersize=4, label=label)
     if by_ancestry and len(table):
-        ax.legend(frameon=False, fontsize="small")
+        legend_above(ax)
     if "gene" in table.index.names and len(table) <= _MAX_LABELS:
         for gene, row in zip(table.index.get_level_values("gene"), table.itertuples(), strict=True):
             ax.text(row.prior, row.estimate, f"  {literal(gene)}", fontsize="x-small")
@@ -68,7 +68,7 @@ def deletions(result: "Calls", ax: Axes | None = None) -> Axes:
         if len(chosen := rows[rows["state"] == state]):
             score = chosen["segmental_dup_score"].fillna(0)
             ax.scatter(chosen["log2_ratio"], score, s=5, c=colour, label=state, rasterized=True)
-            ax.legend(frameon=False)
+            legend_above(ax)
     ax.axvline(result.thresholds.max_log2_ratio, color=GREY, linestyle="--")
     if np.isfinite(result.thresholds.max_segmental_dup_score):
         ax.axhline(result.thresholds.max_segmental_dup_score, color=GREY, linestyle="--")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
+from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, legend_above, literal
 
 if TYPE_CHECKING:
     from genestats.causal.diagnostics import Balance
@@ -23,8 +23,7 @@ def balance(result: "Balance", ax: Axes | None = None) -> Axes:
     ax.plot(shown["after"], rows, "o", color=BLUE, label="weighted", markersize=5)
     ax.set_yticks(rows, [literal(term) for term in shown.index], fontsize="small")
     ax.set(xlabel="absolute standardised difference")
-    ax.legend(frameon=False, loc="lower right")
-    return ax
+    return legend_above(ax)
 
 
 def overlap(result: "Balance", ax: Axes | None = None) -> Axes:
@@ -38,5 +37,4 @@ def overlap(result: "Balance", ax: Axes | None = None) -> Axes:
         ax.stairs(sign * counts, edges, fill=True, color=colour, label=literal(label))
     ax.yaxis.set_major_formatter(lambda count, _: f"{abs(count):g}")
     ax.set(xlabel="chance of treatment", ylabel="rows", xlim=(0, 1))
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)

@@ -10,13 +10,20 @@ __all__ = ["main"]
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input prints one line on standard error and exits with status 2."""
-    if list(sys.argv[1:] if arguments is None else arguments) == ["--help"]:
-        # `make pages` writes this, so that it needs none of the commands' imports.
-        sys.stdout.write(Path(__file__).with_name("help.txt").read_text(encoding="utf-8"))
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words[-1:] == ["--help"] and (text := _stored_help(words[:-1])):
+        sys.stdout.write(text)
         sys.exit(0)
     from genestats.cli.application import run
 
     run(arguments)
+
+
+def _stored_help(command: list[str]) -> str | None:
+    """Return a command's help as `make pages` wrote it, which spares a second of imports."""
+    pages = Path(__file__).with_name("help.txt").read_text(encoding="utf-8").split("Usage: ")
+    start = " ".join(["genestats", *command, "[OPTIONS]"])
+    return next((f"Usage: {page}" for page in pages if page.startswith(start)), None)
 
 
 def __getattr__(name: str) -> Any:

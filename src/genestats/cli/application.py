@@ -13,9 +13,11 @@ import typer
 from genestats.cli import commands
 from genestats.cli.cases import app
 from genestats.cli.compiling import compile_ahead
+from genestats.cli.examples import example
 from genestats.core.atomic import protecting_inputs
 from genestats.core.errors import GenestatsError, GenestatsWarning
 
+app.command()(example)
 app.command("compile")(compile_ahead)
 for _module in pkgutil.iter_modules(commands.__path__):
     app.add_typer(import_module(f"{commands.__name__}.{_module.name}").app)

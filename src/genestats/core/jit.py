@@ -16,10 +16,12 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 from genestats.core.checks import Array
 
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}  # leaves NaN and infinity meaningful
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _BLOCKS_PER_THREAD = 4
 
 
@@ -31,11 +33,16 @@ def jit(function: Callable[..., Any] | None = None, *, reorder: bool = False) ->
     """
     if function is None:
         return lambda inner: jit(inner, reorder=reorder)
-    options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDER if reorder else False}
+    options = _OPTIONS | {"fastmath": _REORDER if reorder else False}
     if os.environ.get("GENESTATS_CACHE") != "0":
         with contextlib.suppress(RuntimeError):  # numba found no writable cache folder
             return _guard_cache(numba.njit(function, cache=True, **options))
     return numba.njit(function, **options)
+
+
+def jitable(function: Callable[..., Any]) -> Any:
+    """Leave a function as Python, but compile it into any kernel that calls it."""
+    return register_jitable(error_model="numpy")(function)
 
 
 def kernel_array(values: Any, dtype: Any = np.float64) -> Array:

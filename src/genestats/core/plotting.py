@@ -35,10 +35,22 @@ def axes(ax: Axes | None = None) -> Axes:
     return ax
 
 
-def legend_above(ax: Axes, n_columns: int = 5) -> Axes:
-    """Put the legend in a row above the axes, where it covers no data."""
-    options = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "columnspacing": 1.0}
-    ax.legend(frameon=False, ncols=n_columns, fontsize="small", handletextpad=0.4, **options)
+def legend_above(ax: Axes, handles: Any = None, labels: Any = None) -> Axes:
+    """Put the legend above the axes, where it covers no data, in as many columns as fit.
+
+    By default it holds the artists that have labels. Without any, there is no legend.
+    """
+    if handles is None:
+        handles, labels = ax.get_legend_handles_labels()
+    if not len(handles):
+        return ax
+    labels = labels or [handle.get_label() for handle in handles]
+    letters = 15 * ax.bbox.width / ax.figure.dpi  # at this font size
+    in_one_row = sum(len(label) + 6 for label in labels) <= letters
+    columns = len(labels) if in_one_row else max(int(letters / (max(map(len, labels)) + 6)), 1)
+    place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": columns}
+    spacing = {"columnspacing": 1.0, "handletextpad": 0.4, "borderaxespad": 0.2}
+    ax.legend(handles, labels, frameon=False, fontsize="small", **place, **spacing)
     return ax
 
 
@@ -78,8 +90,7 @@ def volcano(
     for chosen, colour, name in ((~significant, GREY, None), (significant, ORANGE, "significant")):
         ax.scatter(effect[chosen], height[chosen], s=6, c=colour, label=name, rasterized=True)
     ax.set(xlabel=literal(label), ylabel="-log10 p")
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)
 
 
 def manhattan(chrom: Any, position: Any, pvalue: Any, ax: Axes | None = None) -> Axes:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from genestats.core.checks import check_choice
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
+from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, legend_above, literal
 
 if TYPE_CHECKING:
     from genestats.eqtl.data import Pseudobulk
@@ -29,7 +29,7 @@ def expression_by(
     if result._load is not None:
         ax.scatter(x - apart, 1e4 * counts / result.depth, s=16, color=GREY, label="raw")
         ax.scatter([], [], s=16, color=BLUE, label="less ambient")
-        ax.legend(frameon=False)
+        legend_above(ax)
     ax.scatter(x + apart, 1e4 * native, s=16, color=BLUE)
     ax.set(xlabel=literal(by.name or ""), ylabel=f"{literal(gene)} per 10,000 UMIs")
     return ax
@@ -55,5 +55,4 @@ def state_scores(result: "StateCalls", ax: Axes | None = None) -> Axes:
     ax.hist(sides, 50, stacked=True, color=[GREY, BLUE], label=["other cells", "in the state"])
     ax.axvline(result.threshold, color=GREY, linestyle="--")
     ax.set(xlabel="marker score", ylabel="cells")
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)

@@ -36,10 +36,8 @@ def gene_volcano(
     ax = volcano(
         result.estimate, result.pvalue, result.estimate.index.isin(marked), ax, label=label
     )
-    ax.legend(
-        ax.collections[-1:],
-        [f"FDR {result.fdr:.0%}" if genes is None else "selected"],
-        loc="lower left",
+    legend_above(
+        ax, ax.collections[-1:], [f"FDR {result.fdr:.0%}" if genes is None else "selected"]
     )
     height = -np.log10(result.pvalue.clip(lower=np.finfo(float).tiny))
     placed: list[tuple[float, float]] = []
@@ -66,8 +64,7 @@ def lasso_tuning(result: "LassoFit", ax: Axes | None = None) -> Axes:
     ax.errorbar(error.index, error, se, fmt="o", color=BLUE, ecolor=GREY, markersize=4)
     ax.axvline(result.penalty, color=ORANGE, label=f"chosen: {len(result.selected)} genes")
     ax.set(xscale="log", xlabel="penalty", ylabel="held-out mean squared error")
-    ax.legend(frameon=False, loc="upper left")
-    return ax
+    return legend_above(ax)
 
 
 def quantiles(result: "LogScale", ax: Axes | None = None) -> Axes:
@@ -130,4 +127,4 @@ def components(
         ax.annotate(literal(name), (row["PC1"], row["PC2"]), (0, 5), **style)
     ax.margins(0.12)
     ax.set(xlabel=f"PC1 ({shares[0]:.0%})", ylabel=f"PC2 ({shares[1]:.0%})")
-    return legend_above(ax, 4)
+    return legend_above(ax)

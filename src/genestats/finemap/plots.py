@@ -51,7 +51,7 @@ def inclusion_probabilities(result: "SusieFit", ax: Axes | None = None) -> Axes:
         ax.scatter(x[inside], result.pip[inside], s=30, c=colour, label=f"set {effect}")
     ax.set(xlabel=label, ylabel="posterior inclusion probability", ylim=(-0.03, 1.03))
     if len(result.credible_sets):
-        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=5)
+        legend_above(ax)
     return ax
 
 

@@ -64,7 +64,7 @@ class Components(Result):
             style = {"marker": "o^sD"[at // 7 % 4], "color": f"C{at % 7}", "label": literal(name)}
             ax.scatter(*own.to_numpy().T, s=8, linewidths=0, rasterized=True, **style)
         ax.set(xlabel=scores.columns[0], ylabel=scores.columns[1])
-        return ax if groups is None else legend_above(ax, 6)
+        return ax if groups is None else legend_above(ax)
 
 
 @public

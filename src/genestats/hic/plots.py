@@ -7,7 +7,17 @@ import numpy as np
 import pandas as pd
 
 from genestats.core.checks import Array
-from genestats.core.plotting import BLACK, BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+from genestats.core.plotting import (
+    BLACK,
+    BLUE,
+    GREY,
+    ORANGE,
+    PALETTE,
+    Axes,
+    axes,
+    legend_above,
+    literal,
+)
 
 if TYPE_CHECKING:
     from genestats.hic.balancing import Balance
@@ -37,8 +47,7 @@ def heat_map(contacts: Any, counts: Array, first: int, found: Any, ax: Axes | No
     if found is not None:
         y, x = (low + step * (rows[found.i >= 0] - first + 0.5) for rows in (found.i, found.j))
         ax.plot(x, y, "o", color=BLACK, fillstyle="none", markersize=11, label="pixel")
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(loc="lower left", framealpha=0.9)
+    legend_above(ax)
     label = f"{literal(bins['chrom'].iloc[0])} (Mb)" if one else "bin"
     ax.set(xlim=(low, high), ylim=(high, low), xlabel=label, ylabel=label)
     return ax
@@ -49,7 +58,7 @@ def mappability(values: pd.Series, coverage: Array, masked: Array, ax: Axes | No
     ax, size = axes(ax), 24 if len(values) < 200 else 5
     for chosen, colour, label in ((~masked, BLUE, "kept"), (masked, ORANGE, "masked")):
         ax.scatter(values[chosen], coverage[chosen], s=size, c=colour, label=label, rasterized=True)
-    ax.legend(frameon=False)
+    legend_above(ax)
     ax.set(xlabel="mappability", ylabel="contacts of the bin", ylim=(0, None))
     return ax
 
@@ -63,7 +72,7 @@ def decay_curves(table: pd.DataFrame, ax: Axes | None) -> Axes:
         ax.plot(rows[unit], points, ".", color=colour, markersize=3, alpha=0.3, rasterized=True)
         ax.plot(rows[unit], rows["smoothed"], color=colour, label=literal(name))
     if 0 < len(regions) <= _MAX_LABELS:
-        ax.legend(frameon=False)
+        legend_above(ax)
     xlabel = "distance (bp)" if unit == "distance_bp" else "distance (bins)"
     ax.set(xscale="log", yscale="log", xlabel=xlabel, ylabel="mean contact")
     return ax
@@ -81,7 +90,7 @@ def model_fit(
         )
         ax.plot(seen[seen > 0], "o", color=colour, markersize=4, alpha=0.6)
         ax.plot(due, color=colour, label=literal(name))
-    ax.legend(frameon=False)
+    legend_above(ax)
     ax.set(xscale="log", yscale="log", xlabel="distance (bins)", ylabel="mean count, and its fit")
     return ax
 
@@ -106,7 +115,7 @@ def called_loops(pixels: pd.DataFrame, loops: pd.DataFrame, ax: Axes | None) -> 
         ratio = table["observed"] / table["expected_donut"]
         distance = (table["start2"] - table["start1"]) / 1e3
         ax.scatter(distance, ratio, s=14, c=colour, label=label, rasterized=True)
-    ax.legend(frameon=False)
+    legend_above(ax)
     ax.set(xlabel="distance (kb)", ylabel="observed / donut")
     return ax
 

@@ -44,8 +44,7 @@ def regional(z: pd.DataFrame, variants: pd.DataFrame, ringed: Array, ax: Axes | 
     if ringed.any():
         ax.scatter(x[ringed], height[ringed, 0], s=70, facecolors="none", edgecolors=ORANGE)
     ax.set(xlabel=label, ylabel="|z|")
-    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=min(z.shape[1], 5))
-    return ax
+    return legend_above(ax)
 
 
 def scatter(
@@ -57,8 +56,7 @@ def scatter(
     ax.axhline(0, color=GREY, linewidth=0.8)
     ax.errorbar(x, y, 1.96 * se_y, 1.96 * se_x, "o", ms=4, c=BLUE, ecolor=GREY, elinewidth=0.5)
     ax.axline((0, line[0]), slope=line[1], color=ORANGE, label=f"slope {line[1]:.3g}")
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)
 
 
 def confidence_sets(result: "ConfidenceSets", ax: Axes | None = None) -> Axes:
@@ -89,8 +87,7 @@ def residuals(result: "Pleiotropy", ax: Axes | None = None) -> Axes:
     for chosen, colour, name in ((~flagged, BLUE, "kept"), (flagged, ORANGE, "flagged")):
         ax.scatter(x[chosen], residual[chosen], s=16, c=colour, label=name)
     ax.set(xlabel=label, ylabel="|outcome residual|, in standard errors")
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)
 
 
 def control_variation(result: "FailedBatches", ax: Axes | None = None) -> Axes:
@@ -100,8 +97,7 @@ def control_variation(result: "FailedBatches", ax: Axes | None = None) -> Axes:
     ax.bar([literal(name) for name in table.index], table["control_cv"], color=colours)
     ax.axhline(result.threshold, color=GREY, ls="--", label="fails from here")
     ax.set(ylabel="control CV")
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)
 
 
 def single_variants(ratios: pd.DataFrame, overall: pd.Series, ax: Axes | None) -> Axes:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from genestats.core.checks import Array, check_choice
 from genestats.core.errors import InputError
-from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, legend_above, literal
 
 _GAP = 0.012  # between chromosomes, as a share of the genome
 
@@ -97,7 +97,7 @@ def interval(ax: Axes, centre: float, ends: tuple[float, float], label: str) -> 
     """Shade an interval of positions."""
     ax.axvspan(*ends, color=ORANGE, alpha=0.15, linewidth=0, label=label)
     ax.axvline(centre, color=ORANGE, linewidth=0.9)
-    ax.legend(handles=ax.patches[-1:], frameon=False)
+    legend_above(ax, ax.patches[-1:])
 
 
 def histogram(values: Array, threshold: float, label: str, noun: str, ax: Axes | None) -> Axes:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from genestats.core.checks import check_integer, listing
 from genestats.core.errors import InputError
-from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, legend_above, literal
 
 if TYPE_CHECKING:
     from genestats.screens.knockdown.growth import GuideGrowth
@@ -82,8 +82,7 @@ def _scatter(
                     "relpos": (1 - side, 0.5),
                 },
             )
-    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, markerscale=2)
-    return ax
+    return legend_above(ax)
 
 
 def replicate_growth(result: "GuideGrowth", ax: Axes | None = None) -> Axes:
@@ -94,7 +93,7 @@ def replicate_growth(result: "GuideGrowth", ax: Axes | None = None) -> Axes:
     ax.axhline(0, color=GREY, linewidth=0.8)
     single = ax.plot(ranks, result.replicates.loc[order], ".", color=GREY, markersize=3)
     mean = ax.plot(ranks, result.estimate[order], "o", color=BLUE, markersize=3.5)
-    ax.legend([single[0], mean[0]], ["replicate", "mean"], frameon=False)
+    legend_above(ax, [single[0], mean[0]], ["replicate", "mean"])
     ax.set(xlabel="guides, by growth", ylabel=result.scale)
     return ax
 
@@ -131,8 +130,7 @@ def gc_adjustment(result: "GCAdjustment", ax: Axes | None = None) -> Axes:
     ):
         ax.scatter(guides["gc"], values, s=10, color=colour, label=name, rasterized=True)
     ax.set(xlabel="GC fraction", ylabel="growth")
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)
 
 
 def isoform_guides(result: "IsoformEffects", ax: Axes | None = None) -> Axes:
@@ -146,8 +144,7 @@ def isoform_guides(result: "IsoformEffects", ax: Axes | None = None) -> Axes:
     ends = result.conf_int().loc["transcript"]
     ax.plot([1, 1], ends, color=ORANGE, linewidth=2.5, label="transcript, 95% interval")
     ax.set(xlabel="overlap with the transcript", ylabel="growth at full knockdown (log2)")
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)
 
 
 def swaps(result: "SwappedGuides", ax: Axes | None = None) -> Axes:
@@ -162,8 +159,7 @@ def swaps(result: "SwappedGuides", ax: Axes | None = None) -> Axes:
             at = (row["expected"], row["growth"])
             ax.annotate(literal(guide), at, (4, 2), textcoords="offset points", fontsize=7)
     ax.set(xlabel="growth expected from knockdown", ylabel="observed growth")
-    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
-    return ax
+    return legend_above(ax)
 
 
 def correlations(result: "ReplicateQC", ax: Axes | None = None) -> Axes:

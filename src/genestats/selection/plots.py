@@ -36,7 +36,7 @@ def samples(data: "TimeSeries", ax: Axes | None) -> Axes:
         for number, rows in enumerate(data._replicate_rows()):
             seen = frequencies.iloc[rows, at].dropna()
             ax.plot(seen, "o-", color=colour, ms=4, lw=1, label=None if number else _name(data, at))
-    return _with_legend(ax)
+    return legend_above(ax)
 
 
 def trajectory(table: pd.DataFrame, data: "TimeSeries", ax: Axes | None) -> Axes:
@@ -53,7 +53,7 @@ def trajectory(table: pd.DataFrame, data: "TimeSeries", ax: Axes | None) -> Axes
         ax.scatter(
             data.generations[rows], frequencies.iloc[rows], area[rows], colour, alpha=0.7, lw=0
         )
-    return _with_legend(ax)
+    return legend_above(ax)
 
 
 def likelihood(
@@ -69,7 +69,7 @@ def likelihood(
         ax.vlines(0, drop.min(), 0, color=GREY, lw=0.8)
     ax.set(xlabel=f"s, for fitnesses {scheme}", ylabel="log-likelihood less its maximum")
     ax.set_ylim(-5.5, 1.3)  # leaves room for the legend
-    return _with_legend(ax)
+    return legend_above(ax)
 
 
 def scan(variants: pd.DataFrame, pvalue: pd.Series, qvalue: pd.Series, ax: Axes | None) -> Axes:
@@ -114,9 +114,3 @@ def _name(data: "TimeSeries", at: int) -> str | None:
     if "effect_allele" in data.variants:
         return literal(f"{name}, allele {data.variants['effect_allele'].iloc[at]}")
     return literal(name) if isinstance(name, str) or data.n_loci > 1 else None
-
-
-def _with_legend(ax: Axes) -> Axes:
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(frameon=False)
-    return ax

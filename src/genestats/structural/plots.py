@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, literal
+from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, legend_above, literal
 
 if TYPE_CHECKING:
     from genestats.structural.dosage.calibration import DosageCalibration
@@ -28,8 +28,7 @@ def held_out_dosages(result: "DosageCalibration", ax: Axes | None = None) -> Axe
         )
     ax.axline((0, 0), slope=1, color=GREY, linewidth=0.8)
     ax.set(xlabel="held-out prediction", ylabel=f"measured copies of {literal(variant)}")
-    ax.legend(frameon=False, loc="lower right")
-    return ax
+    return legend_above(ax)
 
 
 def activity_scores(result: "ActivityScores", ax: Axes | None = None) -> Axes:
@@ -47,8 +46,7 @@ def activity_scores(result: "ActivityScores", ax: Axes | None = None) -> Axes:
         ylabel="people",
         ylim=(0, 1.05 * (sure + unsure).max()),
     )
-    ax.legend(frameon=False)
-    return ax
+    return legend_above(ax)
 
 
 def cell_fractions(result: "CancerCellFraction", ax: Axes | None = None) -> Axes:

@@ -1,5 +1,6 @@
 """Between the public GLM calls and the kernel: checks in, labelled arrays out."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any
 
@@ -95,7 +96,7 @@ def fit_many(
     basis, steps = np.zeros((m, rank)), np.zeros((m, rank + 1))
     inner, summary = np.full((m, rank, rank), np.nan), np.full((m, kernels.N_SUMMARIES), np.nan)
     in_threads(
-        kernels.fit_responses,
+        kernels.fit_responses if m > 1 else _fit_one,
         m,
         FAMILIES.index(family),
         kernel_array(to_terms.T @ design.matrix[:, kept].T),
@@ -175,6 +176,12 @@ def fit_additions(
     )
     out[out[:, 2] != kernels.OK] = np.nan
     return out[:, 0], np.sqrt(out[:, 1])
+
+
+def _fit_one(*arguments: Any) -> None:
+    """Steer a single fit from Python, so that a first call has little to compile."""
+    with np.errstate(all="ignore"):
+        inspect.unwrap(kernels.fit_responses)(*arguments)
 
 
 def _by_response(values: Any, default: float, name: str, design: Design, m: int) -> Array:

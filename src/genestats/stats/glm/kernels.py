@@ -2,6 +2,9 @@
 
 The design arrives transposed and with orthonormal columns. The negative binomial's log dispersion
 is one more parameter of the same Newton step.
+
+`fit_responses` and the `jitable` functions only steer: each loop over observations is in a kernel.
+So a single fit can run them as Python, and compile just the loops that its family needs.
 """
 
 import math
@@ -9,7 +12,7 @@ import math
 import numpy as np
 
 from genestats.core.checks import Array
-from genestats.core.jit import jit
+from genestats.core.jit import jit, jitable
 
 GAUSSIAN, BINOMIAL, POISSON, NEGBIN = range(4)
 MODEL, SANDWICH, JACKKNIFE = range(3)
@@ -24,6 +27,7 @@ _TABLED = 32  # counts up to here enter the gamma terms through a histogram
 _LOG_2, _ROOT_HALF_BITS = math.log(2), int(np.sqrt(0.5).view(np.int64))
 _EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
 _LOG_SERIES = tuple(2 / k for k in range(19, 0, -2))
+_LOG_FACTORIAL = np.array([math.lgamma(k + 1.0) for k in range(2048)])
 # Rows of the per-observation work array.
 _ETA, _MOVE, _MEAN, _SCORE, _OBSERVED, _FISHER, _CROSS, _SCRATCH, _N_ROWS = range(9)
 
@@ -227,6 +231,12 @@ def _evaluate_other(family: int, y: Array, w: Array, background: Array, work: Ar
 
 
 @jit
+def _advance(values: Array, length: float, direction: Array) -> None:
+    for i in range(len(values)):
+        values[i] += length * direction[i]
+
+
+@jitable
 def _maximise(
     family: int,
     xt: Array,
@@ -286,24 +296,19 @@ def _maximise(
             move = _largest(work[_MOVE], w)
             reach = max(move, 2.5 * abs(step[p]) if free else 0.0)
             wild = family != GAUSSIAN and (family != BINOMIAL or iteration < 3)
-            length = change = min(1.0, _MAX_STEP / reach) if wild else 1.0
-        for j in range(p):
-            beta[j] += change * step[j]
-        for i in range(len(y)):
-            eta[i] += change * direction[i]
+            length = change = _MAX_STEP / reach if wild and reach > _MAX_STEP else 1.0
+        _advance(beta, change, step)
+        _advance(eta, change, direction)
         if free:
-            alpha = max(alpha * math.exp(change * step[p]), _MIN_ALPHA)
+            alpha = max(alpha * np.exp(change * step[p]), _MIN_ALPHA)
             if alpha == _MIN_ALPHA:
                 break
     return NOT_CONVERGED, best, alpha, _MAX_ITERATIONS
 
 
 @jit
-def _start(
-    family: int, xt: Array, y: Array, w: Array, offset: Array, base: Array, beta: Array, work: Array
-) -> bool:
-    """Regress the transformed response on the design."""
-    p = len(xt)
+def _transform(family: int, y: Array, w: Array, offset: Array, base: Array, work: Array) -> None:
+    """Write the weights of the first regression, and its weighted response."""
     for i in range(len(y)):
         weight, target = 1.0, y[i] - base[i]
         if family == BINOMIAL:
@@ -313,6 +318,15 @@ def _start(
             weight, target = signal / (1 + 0.1 * signal), math.log(signal)
         work[_FISHER, i] = w[i] * weight
         work[_SCORE, i] = w[i] * weight * (target - offset[i])
+
+
+@jitable
+def _start(
+    family: int, xt: Array, y: Array, w: Array, offset: Array, base: Array, beta: Array, work: Array
+) -> bool:
+    """Regress the transformed response on the design."""
+    p = len(xt)
+    _transform(family, y, w, offset, base, work)
     information = np.empty((p, p))
     _gram(xt, work[_FISHER], information)
     if not _cholesky(information, p):
@@ -321,16 +335,15 @@ def _start(
         beta[j] = _dot(xt[j], work[_SCORE])
     _solve(information, p, beta)
     _combine(xt, beta, work[_ETA])
-    for i in range(len(y)):
-        work[_ETA, i] += offset[i]
+    _advance(work[_ETA], 1.0, offset)
     return True
 
 
-@jit
+@jitable
 def _covariance(kind: int, xt: Array, order: Array, edges: Array, work: Array, out: Array) -> bool:
-    """Write the inverse information, or sum the clusters' (leave-one-out) influences."""
+    """Write the inverse information, or the sum of the clusters' influences."""
     p = len(xt)
-    information, factor, vector = np.empty((p, p)), np.empty((p, p)), np.empty(p)
+    information = np.empty((p, p))
     _gram(xt, work[_FISHER], information)
     full = information.copy()
     if not _cholesky(full, p):
@@ -340,7 +353,25 @@ def _covariance(kind: int, xt: Array, order: Array, edges: Array, work: Array, o
         for j in range(p):
             out[j, j] = 1.0
             _solve(full, p, out[j])
-        return True
+    else:
+        _add_influences(kind, xt, order, edges, work, information, full, out)
+    return True
+
+
+@jit
+def _add_influences(
+    kind: int,
+    xt: Array,
+    order: Array,
+    edges: Array,
+    work: Array,
+    information: Array,
+    full: Array,
+    out: Array,
+) -> None:
+    """Sum the clusters' (leave-one-out) influences. `full` is the information's factor."""
+    p = len(xt)
+    factor, vector = np.empty((p, p)), np.empty(p)
     for cluster in range(len(edges) - 1):
         vector[:] = 0.0
         for j in range(p):
@@ -355,7 +386,6 @@ def _covariance(kind: int, xt: Array, order: Array, edges: Array, work: Array, o
         for j in range(p):
             for k in range(p):
                 out[j, k] += vector[j] * vector[k]
-    return True
 
 
 @jit(reorder=True)
@@ -368,6 +398,28 @@ def _moment_alpha(y: Array, w: Array, mean: Array) -> tuple[float, float]:
         excess += damping * surplus
         scale += damping * mean[i] ** 2
     return score, excess / scale
+
+
+@jit
+def _tabulate(y: Array, w: Array, above: Array) -> float:
+    """Write the weight of the counts above each k, and return the likelihood's constant."""
+    above[:], constant, running = 0.0, 0.0, 0.0
+    for i in range(len(y)):
+        k = int(min(y[i], len(_LOG_FACTORIAL) - 1.0))
+        above[min(k, _TABLED)] += w[i]
+        constant -= w[i] * (_LOG_FACTORIAL[k] if k == y[i] else math.lgamma(y[i] + 1))
+    for k in range(_TABLED, -1, -1):
+        above[k], running = running, running + above[k]
+    return constant
+
+
+@jit
+def _pearson(work: Array) -> float:
+    total = 0.0
+    for i in range(work.shape[1]):
+        if work[_FISHER, i] > 0:
+            total += work[_SCORE, i] ** 2 / work[_FISHER, i]
+    return total
 
 
 @jit
@@ -393,9 +445,6 @@ def fit_responses(
     """Fit rows `start` to `stop`. Inputs with one row serve all; a NaN alpha is estimated."""
     n = xt.shape[1]
     work, above = np.zeros((_N_ROWS, n)), np.zeros(_TABLED + 1)
-    log_factorial = np.zeros(2048)
-    for k in range(2, len(log_factorial)):
-        log_factorial[k] = math.lgamma(k + 1.0)
     for r in range(start, stop):
         y, w, beta, step = responses[r], weights[r % len(weights)], betas[r], steps[r]
         base, alpha = backgrounds[r % len(backgrounds)], alphas[r % len(alphas)]
@@ -404,15 +453,8 @@ def fit_responses(
         if not _start(family, xt, y, w, offsets[r % len(offsets)], base, beta, work):
             statuses[r] = SINGULAR
             continue
-        above[:], constant, tolerance = 0.0, 0.0, _TOLERANCE * w.sum() / n
-        if family >= POISSON:
-            for i in range(n):
-                k = int(min(y[i], 2047.0))
-                above[min(k, _TABLED)] += w[i]
-                constant -= w[i] * (log_factorial[k] if k == y[i] else math.lgamma(y[i] + 1))
-            running = 0.0
-            for k in range(_TABLED, -1, -1):  # from a histogram to the weight of counts above k
-                above[k], running = running, running + above[k]
+        constant = _tabulate(y, w, above) if family >= POISSON else 0.0
+        tolerance = _TOLERANCE * w.sum() / n
         search = family == NEGBIN and math.isnan(alpha)
         # Stages: a rough Poisson fit, alpha set free, then alpha fixed where that is needed.
         status, value, total, rival, score = OK, 0.0, 0, -np.inf, 0.0
@@ -438,14 +480,10 @@ def fit_responses(
                 if score > 0:
                     break
                 rival, summaries[r, DISPERSION] = value, alpha
-        pearson = 0.0
-        for i in range(n):
-            if work[_FISHER, i] > 0:
-                pearson += work[_SCORE, i] ** 2 / work[_FISHER, i]
         if not _covariance(kind, xt, order, edges, work, covariances[r]) and status == OK:
             status = SINGULAR
         summaries[r, LOGLIK], summaries[r, DISPERSION] = value + constant, alpha
-        summaries[r, PEARSON], summaries[r, ITERATIONS] = pearson, total
+        summaries[r, PEARSON], summaries[r, ITERATIONS] = _pearson(work), total
         statuses[r] = status
 
 

@@ -20,7 +20,7 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Finding, notice
-from genestats.core.plotting import BLUE, GREY, Axes, axes, literal
+from genestats.core.plotting import BLUE, GREY, Axes, axes, legend_above, literal
 from genestats.stats.misclassification import class_model as model
 from genestats.stats.misclassification.error_rates import NEGATIVE, ErrorRates, stratum_label
 from genestats.stats.sampled import SampledEstimate
@@ -58,7 +58,7 @@ class ClassPrevalence(SampledEstimate):
         names = [f"{stratum_label(c.Index)} ({c.tested}/{c.n} tested)" for c in cells.itertuples()]
         ax.set_yticks(rows, [literal(name) for name in names], fontsize="small")
         ax.set(xlabel="prevalence", ylim=(len(cells) - 0.5, -0.5))
-        ax.legend(frameon=False, fontsize="small", ncols=3, loc=(0, 1))
+        legend_above(ax)
         return ax
 
 

@@ -17,7 +17,7 @@ from genestats.core.checks import (
     reject,
 )
 from genestats.core.findings import Findings, notice
-from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, literal
+from genestats.core.plotting import BLUE, GREY, ORANGE, Axes, axes, legend_above, literal
 from genestats.core.results import Detection
 
 _MIN_INNER_SPACINGS = 10
@@ -73,7 +73,7 @@ class Gap(Detection):
         ax.scatter(ranks, ordered, s=size, c=np.where(apart, ORANGE, BLUE), rasterized=True)
         if self.found:
             ax.axhline(self.threshold, color=GREY, ls="--", label=f"gap at {self.threshold:.3g}")
-            ax.legend(frameon=False)
+            legend_above(ax)
         ax.set(xlabel="rank", ylabel=literal(self.values.name or "value"))
         ax.set_yscale("log" if self._log else "linear")
         return ax

@@ -23,7 +23,7 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import InputError
 from genestats.core.findings import Finding, Findings, notice
-from genestats.core.plotting import BLUE, ORANGE, Axes, axes, literal
+from genestats.core.plotting import BLUE, ORANGE, Axes, axes, legend_above, literal
 from genestats.core.results import Detection
 from genestats.stats.thresholds.edges import find_edge
 
@@ -104,7 +104,7 @@ class Flow(Detection):
         ax.bar_label(bars, [f"\u2212{n:,}" if n else "" for n in table["removed"]], padding=2)
         ax.set_yticks(rows, [literal(reason) for reason in table["reason"]], fontsize="small")
         ax.set(xlabel="records", ylim=(len(rows) - 0.4, -0.6), xlim=(0, 1.15 * len(self.passed)))
-        ax.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, 1.12), ncols=2)
+        legend_above(ax)
         return ax
 
     def plot_metric(self, column: str, ax: Axes | None = None) -> Axes:
@@ -119,7 +119,7 @@ class Flow(Detection):
         groups, labels = [values[~bad], values[bad]], ["pass", "fail"]
         ax.hist(groups, 60, stacked=True, color=[BLUE, ORANGE], label=labels)
         ax.set(xlabel=literal(column), ylabel="records")
-        ax.legend(frameon=False)
+        legend_above(ax)
         return ax
 
     def _describe(self) -> str:
