@@ -4,7 +4,7 @@ INSTALL ?= $(BIN)/python -m pip install --quiet
 # The test workers and the kernels already use every core.
 export OPENBLAS_NUM_THREADS ?= 1
 
-.PHONY: demo test lint docs bench bench-check check pages
+.PHONY: demo test lint docs docs-zensical bench bench-check check pages
 
 demo: .venv/base  ## Simulate, solve and grade the ten cases, and write their reports
 	$(BIN)/genestats demo
@@ -20,6 +20,10 @@ lint: .venv/dev  ## Style, types and import layers
 
 docs: .venv/dev  ## Build the site in site/
 	$(BIN)/mkdocs build --strict --quiet
+
+docs-zensical: .venv/dev  ## The same with Zensical, the successor of Material for MkDocs
+	$(INSTALL) zensical
+	$(BIN)/zensical build --strict
 
 bench: .venv/dev  ## Time the benchmarks, save the run and compare it with the last
 	$(BIN)/pytest benchmarks -q --benchmark-autosave --benchmark-columns=min,median \

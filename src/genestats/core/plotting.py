@@ -50,7 +50,21 @@ def legend_above(ax: Axes, handles: Any = None, labels: Any = None) -> Axes:
     columns = len(labels) if in_one_row else max(int(letters / (max(map(len, labels)) + 6)), 1)
     place = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": columns}
     spacing = {"columnspacing": 1.0, "handletextpad": 0.4, "borderaxespad": 0.2}
-    ax.legend(handles, labels, frameon=False, fontsize="small", **place, **spacing)
+    ax.legend(handles, labels, edgecolor="0.9", fontsize="small", **place, **spacing)
+    return ax
+
+
+def log_x(ax: Axes) -> Axes:
+    """Make the x axis logarithmic, with plain numbers that do not collide. Draw first."""
+    from matplotlib import ticker
+
+    ax.set_xscale("log")
+    low, high = sorted(ax.get_xlim())
+    if high < 1000 * low:
+        even = ticker.MaxNLocator(5, steps=[1, 2, 5, 10])
+        steps = ticker.LogLocator(subs=(1, 2, 5)) if high > 6 * low else even
+        ax.xaxis.set(major_locator=steps, minor_formatter=ticker.NullFormatter())
+        ax.xaxis.set_major_formatter("{x:,.10g}")
     return ax
 
 

@@ -12,7 +12,7 @@ from genestats.core.arguments import public
 from genestats.core.checks import Array, Seed, check_integer, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import Findings, notice
-from genestats.core.plotting import Axes, axes, legend_above, literal
+from genestats.core.plotting import PALETTE, Axes, axes, legend_above, literal
 from genestats.core.results import Result
 from genestats.genetics.association.linear import products_with
 from genestats.genetics.genotypes.file import (
@@ -61,7 +61,11 @@ class Components(Result):
             "" if groups is None else groups, scores.index, "groups", partial=True
         )
         for at, (name, own) in enumerate(scores.groupby(labels.fillna("unknown"))):
-            style = {"marker": "o^sD"[at // 7 % 4], "color": f"C{at % 7}", "label": literal(name)}
+            style = {
+                "marker": "o^sD"[at // 7 % 4],
+                "color": PALETTE[at % 7],
+                "label": literal(name),
+            }
             ax.scatter(*own.to_numpy().T, s=8, linewidths=0, rasterized=True, **style)
         ax.set(xlabel=scores.columns[0], ylabel=scores.columns[1])
         return ax if groups is None else legend_above(ax)

@@ -54,7 +54,9 @@ def plot_map(
         sides.append(values / (np.nansum(values) / len(values) or 1))
     shown = np.where(np.tri(high - low, dtype=bool), sides[-1], sides[0])
     limits = np.quantile(shown[shown > 0], [0.02, 0.998]) if (shown > 0).any() else (0.1, 1)
-    ax, (left, right) = axes(ax), (bins["start"].iloc[0] / 1e6, bins["end"].iloc[-1] / 1e6)
+    left, right = bins["start"].iloc[0] / 1e6, bins["end"].iloc[-1] / 1e6
+    tracks = list(tracks)
+    ax = _axes_over_tracks(len(tracks)) if ax is None else axes(ax)
     image = ax.imshow(shown, "YlOrRd", LogNorm(*limits), extent=(left, right, right, left))
     label = f"{literal(bins['chrom'].iloc[0])} (Mb)"
     ax.set(xlabel=label, ylabel=label)
@@ -79,3 +81,12 @@ def plot_map(
         plots.track(table, table.columns[3], above).yaxis.label.set(rotation=0, ha="right")
     ax.set_xlim(left, right)
     return ax
+
+
+def _axes_over_tracks(n_tracks: int) -> Axes:
+    """Return a square of 4 inches with room beneath. Automatic layouts leave too little."""
+    from matplotlib import pyplot
+
+    height = 4.9 + n_tracks
+    figure = pyplot.figure(figsize=(7, height), layout="none")
+    return axes(figure.add_axes((1.8 / 7, (0.7 + n_tracks) / height, 4 / 7, 4 / height)))

@@ -17,6 +17,7 @@ from genestats.core.plotting import (
     axes,
     legend_above,
     literal,
+    log_x,
 )
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def decay_curves(table: pd.DataFrame, ax: Axes | None) -> Axes:
     if 0 < len(regions) <= _MAX_LABELS:
         legend_above(ax)
     xlabel = "distance (bp)" if unit == "distance_bp" else "distance (bins)"
-    ax.set(xscale="log", yscale="log", xlabel=xlabel, ylabel="mean contact")
+    log_x(ax).set(yscale="log", xlabel=xlabel, ylabel="mean contact")
     return ax
 
 
@@ -91,7 +92,7 @@ def model_fit(
         ax.plot(seen[seen > 0], "o", color=colour, markersize=4, alpha=0.6)
         ax.plot(due, color=colour, label=literal(name))
     legend_above(ax)
-    ax.set(xscale="log", yscale="log", xlabel="distance (bins)", ylabel="mean count, and its fit")
+    log_x(ax).set(yscale="log", xlabel="distance (bins)", ylabel="mean count, and its fit")
     return ax
 
 
@@ -134,7 +135,7 @@ def decay_slope(table: pd.DataFrame, ax: Axes | None) -> Axes:
     """Draw the log-log slope against distance."""
     ax, in_bp = axes(ax), table["distance_bp"].notna().all()
     ax.plot(table["distance_bp" if in_bp else "distance"], table["slope"], color=BLUE)
-    ax.set(xscale="log", xlabel=f"distance ({'bp' if in_bp else 'bins'})", ylabel="log-log slope")
+    log_x(ax).set(xlabel=f"distance ({'bp' if in_bp else 'bins'})", ylabel="log-log slope")
     return ax
 
 

@@ -11,7 +11,7 @@ from genestats.core.arguments import public
 from genestats.core.checks import as_fractions, check_integer, check_level, reject
 from genestats.core.errors import EstimationError
 from genestats.core.findings import notice
-from genestats.core.plotting import GREY, ORANGE, Axes, axes
+from genestats.core.plotting import GREY, ORANGE, Axes, axes, log_x
 from genestats.core.results import Result
 from genestats.io import Role, read_table
 from genestats.io.roles import binds
@@ -51,7 +51,7 @@ class AllelicExpression(Result):
         """Draw each site's fraction against its depth, in colour where q < 0.05."""
         ax, colours = axes(ax), np.where(self.sites["qvalue"] < 0.05, ORANGE, GREY)
         ax.scatter(self.sites["depth"], self.sites["fraction"], s=6, c=colours, rasterized=True)
-        ax.set(xscale="log", xlabel="reads", ylabel="share of the reference allele")
+        log_x(ax).set(xlabel="reads", ylabel="share of the reference allele")
         return ax
 
 

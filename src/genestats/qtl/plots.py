@@ -44,8 +44,8 @@ def flagged(
     for count, row in enumerate(np.flatnonzero(marked)[:12]):
         name, side = literal(positions.index[row]), (-1, 1)[count % 2]
         place = {"textcoords": "offset points", "ha": "left" if side > 0 else "right"}
-        shift = 6 * side, -10 * (count // 2)  # flipped markers often lie side by side
-        ax.annotate(name, (x[row], values[row]), shift, fontsize=8, va="center", **place)
+        shift = 8 * side, -10 * count  # flipped markers often lie side by side
+        ax.annotate(name, (x[row], np.nanmax(values)), shift, fontsize=8, va="center", **place)
     level(ax, threshold)
     ax.set_ylabel("LOD that the alleles are flipped")
     return ax

@@ -10,7 +10,7 @@ from genestats.core.checks import Array, check_choice
 from genestats.core.errors import EstimationError
 from genestats.core.findings import notice
 from genestats.core.intervals import IntervalRule, Limits, critical_value
-from genestats.core.plotting import Axes, profile_curve
+from genestats.core.plotting import Axes, log_x, profile_curve
 from genestats.core.results import Estimate
 from genestats.selection.data.series import TimeSeries, as_series
 from genestats.selection.hmm.chain import groups
@@ -71,7 +71,7 @@ class PopulationSize(Estimate[float]):
         if self.profile.empty:
             return super().plot(ax)
         ax = profile_curve(self.profile, self.conf_int(), ax)
-        ax.set_xscale("log")
+        log_x(ax)
         return ax
 
 

@@ -4,7 +4,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from genestats.core.plotting import BLUE, GREY, ORANGE, PALETTE, Axes, axes, legend_above, literal
+from genestats.core.plotting import (
+    BLUE,
+    GREY,
+    ORANGE,
+    PALETTE,
+    Axes,
+    axes,
+    legend_above,
+    literal,
+    log_x,
+)
 
 if TYPE_CHECKING:
     from genestats.structural.dosage.calibration import DosageCalibration
@@ -65,5 +75,5 @@ def allelic_fractions(result: "AllelicImbalance", ax: Axes | None = None) -> Axe
     """Draw the allelic fraction against depth, with the imbalanced sites in orange."""
     ax = axes(ax)
     ax.scatter(result._depth, result.estimate, s=8, c=np.where(result.imbalanced, ORANGE, BLUE))
-    ax.set(xscale="log", xlabel="reads", ylabel=result.scale, ylim=(-0.02, 1.02))
+    log_x(ax).set(xlabel="reads", ylabel=result.scale, ylim=(-0.02, 1.02))
     return ax

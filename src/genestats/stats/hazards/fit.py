@@ -11,7 +11,7 @@ from genestats.core.checks import Array, as_floats, check_choice, check_columns,
 from genestats.core.errors import EstimationError
 from genestats.core.findings import notice
 from genestats.core.intervals import critical_value
-from genestats.core.plotting import Axes, forest
+from genestats.core.plotting import Axes, forest, log_x
 from genestats.core.results import Estimate
 from genestats.stats.design import FEW_CLUSTERS, Design, orthonormalise, resolve_design
 from genestats.stats.glm.results import HypothesisTest
@@ -56,7 +56,7 @@ class CoxFit(Estimate[pd.Series]):
         """Draw the hazard ratios with their 95% intervals."""
         table = np.exp(self.to_frame()[["estimate", "lower", "upper"]].clip(-20, 20))
         ax = forest(table, ax, label="hazard ratio", null=1.0)
-        ax.set_xscale("log")
+        log_x(ax)
         return ax
 
     def residuals(self, kind: str = "martingale") -> Any:

@@ -23,7 +23,7 @@ from genestats.core.checks import (
 )
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Finding, notice
-from genestats.core.plotting import BLUE, Axes, axes
+from genestats.core.plotting import BLUE, Axes, axes, log_x
 from genestats.core.results import Result
 from genestats.stats.design import design_matrix
 from genestats.stats.survey.calibration import Cells, Margins, cell_labels, match_cells
@@ -151,9 +151,7 @@ class SurveyDesign(Result):
         """Draw the distribution of the weights."""
         ax, weights = axes(ax), self.weights[self.weights > 0]
         ax.hist(weights, np.geomspace(weights.min() / 1.1, weights.max() * 1.1, 40), color=BLUE)
-        ax.set(xscale="log", xlabel="sampling weight", ylabel="rows")
-        ax.xaxis.set_major_formatter("{x:g}")
-        ax.tick_params(which="minor", labelbottom=False)
+        log_x(ax).set(xlabel="sampling weight", ylabel="rows")
         return ax
 
     def _history(self, base: Array) -> list[Array]:
