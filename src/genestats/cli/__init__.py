@@ -1,7 +1,10 @@
 """The command line: it parses, calls and prints."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +17,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if words[-1:] == ["--help"] and (text := _stored_help(words[:-1])):
         sys.stdout.write(text)
         sys.exit(0)
+    if arguments is None:  # the process is ours
+        _import_without_collecting()
     from genestats.cli.application import run
 
     run(arguments)
+
+
+def _import_without_collecting() -> None:
+    """Keep the garbage collector off the modules, which it would search at start-up and at exit."""
+    gc.disable()
+    import_module("genestats.cli.application")
+    gc.freeze()
+    gc.enable()
+    atexit.register(gc.freeze)
 
 
 def _stored_help(command: list[str]) -> str | None:

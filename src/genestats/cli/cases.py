@@ -14,7 +14,6 @@ import genestats as gs
 from genestats.cli.common import Columns, Output, Seed, emit, parse_pairs
 from genestats.core.errors import FileFormatError, GenestatsError, InputError
 from genestats.core.findings import quietly
-from genestats.solvers.grading import read_config
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -157,6 +156,8 @@ def demo(
 
 
 def _solve_and_grade(folder: Path, *, audit: bool) -> dict[str, Any]:
+    from genestats.solvers.grading import read_config
+
     started, solution = time.perf_counter(), None
     try:
         config = read_config(folder / "eval_config.json")

@@ -10,8 +10,6 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 import typer
-import yaml
-from scipy import io, sparse, special
 
 import genestats as gs
 from genestats.cli.common import Seed
@@ -32,6 +30,8 @@ def _cohort(folder: Path, scale: int, rng: Random) -> pd.DataFrame:
 
 def _sumstats(folder: Path, scale: int, rng: Random) -> pd.DataFrame:
     """An exposure in GWAS-SSF, a disease as PLINK 2 writes it, and a panel with their LD."""
+    from scipy import special
+
     panel = gs.gwas.simulate(500, n_variants=8000 * scale, fst=0, rng=rng).genotypes
     panel.write_plink(folder / "panel")
     sites, spread = panel.variants.reset_index(), panel.dosage.std(axis=0)
@@ -66,6 +66,8 @@ def _sumstats(folder: Path, scale: int, rng: Random) -> pd.DataFrame:
 
 def _single_cells(folder: Path, scale: int, rng: Random) -> pd.DataFrame:
     """A Cell Ranger raw matrix for each pool, the cells' labels, genotypes and a GTF."""
+    from scipy import io, sparse
+
     cells, genotypes, genes, empty = gs.eqtl.simulate_cells(n_genes=120 * scale, rng=rng)
     genotypes.write_plink(folder / "donors")
     write_table(cells.cells, folder / "labels.tsv")
@@ -87,6 +89,8 @@ def _single_cells(folder: Path, scale: int, rng: Random) -> pd.DataFrame:
 
 def _cross(folder: Path, scale: int, rng: Random) -> pd.DataFrame:
     """An F2 intercross as R/qtl2 stores it."""
+    import yaml
+
     simulated = gs.qtl.simulate("f2", n=300, n_markers=500 * scale, n_chromosomes=10, rng=rng)
     cross = simulated.cross
     marker = cross.markers.index[len(cross.markers) * 33 // 100]

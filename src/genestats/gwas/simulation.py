@@ -64,11 +64,12 @@ def simulate(
     effects *= np.sqrt(share) / max((dosage @ effects).std(), 1e-12)
     height, liability = dosage @ effects + np.sqrt(1 - share) * random.normal(size=(2, n))
     ids, chrom = pd.Index([f"p{i:05}" for i in range(n)], name="IID"), 1 + np.arange(m) * 4 // m
+    spacing = min(50_000, 10**9 // m)  # no chromosome is longer than 250 Mb
     variants = pd.DataFrame(
         {
             "variant_id": [f"rs{j + 1}" for j in range(m)],
             "chrom": chrom.astype(str),
-            "position_bp": 50_000 * (1 + np.arange(m) - np.searchsorted(chrom, chrom)),
+            "position_bp": spacing * (1 + np.arange(m) - np.searchsorted(chrom, chrom)),
             "effect_allele": "A",
             "other_allele": "G",
         }

@@ -18,6 +18,7 @@ _GROUPED = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _FIRST_CELLS = 20
 _VOTES = 1_000
 _WIDE = 50
+_POWERS_OF_TEN = 10.0 ** np.arange(16)
 
 
 def table_decimal(table: pa.Table, separator: str, source: str, *, counts: bool = False) -> str:
@@ -69,11 +70,13 @@ def typed_column(name: str, cells: Any, decimal: str) -> Array:
         return as_objects(cells, pc.equal(cells, ""))
     values, bad = parse_numbers(cells, decimal)
     size = np.abs(values)
-    whole = values == np.rint(values)
+    whole, length = values == np.rint(values), pc.binary_length(cells).to_numpy()
+    # A pattern is slow, so it sees only cells that are longer than their number needs.
+    padded = (length > 15) | ((length > 1) & (size < _POWERS_OF_TEN[np.clip(length - 1, 0, 15)]))
     if (
         bad.any()
-        or _any_match(cells, whole, _ID_CELL)
-        or _any_match(cells, size < 1e-307, UNDERFLOW)
+        or _any_match(cells, whole & padded, _ID_CELL)
+        or _any_match(cells, (size < 1e-307) & padded, UNDERFLOW)
     ):
         return as_objects(cells, pc.equal(cells, ""))
     if (whole & (size < 1e15)).all() and not pc.any(pc.match_substring(cells, decimal)).as_py():

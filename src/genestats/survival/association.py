@@ -114,7 +114,8 @@ class _Cox:
         height, rare = found["neg_log10_pvalue"], 2 * block.maf * died.sum() < _FEW_EVENTS
         for row in np.flatnonzero(10**-height <= self.refit_below):
             x = np.column_stack([self.x, block.centred([row])[0]])
-            best, information, left = maximise(Point(steps, x, np.r_[self.beta, 0]))
+            null = Point(steps, x, np.r_[self.beta, 0])
+            best, information, left = maximise(null, null.information())
             beta, se = best.beta[-1], np.sqrt(np.abs(np.linalg.pinv(information)[-1, -1]))
             status = "ok"
             if abs(left[-1]) > 1e-3 or information[-1, -1] < 1e-9:

@@ -21,7 +21,6 @@ from genestats.cli.common import (
     save_plot,
 )
 from genestats.core.checks import check_choice, check_columns
-from genestats.genetics.association.people import by_sample
 
 app = command_group("gwas", "A genotyped cohort: quality, association, heritability and ancestry.")
 
@@ -281,6 +280,8 @@ def _open(path: Path, exclude: list[Path] | None) -> Any:
 def _tables(
     file: Any, people: Path, traits: list[str], covariates: list[str] | None, pcs: Path | None
 ) -> tuple[pd.DataFrame, pd.DataFrame, Any]:
+    from genestats.genetics.association.people import by_sample
+
     table, findings = by_sample(people, file.samples, people.name)
     check_columns(table, [*traits, *(covariates or ())], people.name)
     design = table[covariates or []]

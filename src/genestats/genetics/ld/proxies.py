@@ -56,10 +56,11 @@ def add_proxies(
     stats, file = as_sumstats(stats, "The table of statistics", trait), as_genotype_file(panel)
     least, width = check_level(r2, "r2"), check_integer(window_bp, "window_bp")
     table, wanted = stats.table, pd.Index(list(variants)).astype(str).unique()
+    found = table.loc[table["variant_id"].isin(wanted) & table["beta"].notna(), "variant_id"]
+    if (absent := wanted[~wanted.isin(found)]).empty:
+        return stats
     usable = table.dropna(subset=["beta", "se"]).drop_duplicates("variant_id", keep=False)
     usable = usable.set_index("variant_id")
-    if (absent := wanted[~wanted.isin(table["variant_id"][table["beta"].notna()])]).empty:
-        return stats
     targets, rows = read_block(file, ids=absent), []
     for at, site in enumerate(targets.variants.itertuples()):
         near = read_block(

@@ -162,8 +162,9 @@ def fit_cox(records: Records, formula: Any, ties: str, robust: bool, extra: Any 
         x = np.ascontiguousarray(x[:, kept])
     steps = Steps(records, efron)
     null = Point(steps, x / spread, np.zeros(len(terms)))
-    statistic = float(null.score @ np.linalg.lstsq(null.information(), null.score)[0])
-    best, information, left = maximise(null)
+    information = null.information()
+    statistic = float(null.score @ np.linalg.lstsq(information, null.score)[0])
+    best, information, left = maximise(null, information)
     point, covariance = (
         Point(steps, x, best.beta / spread),
         np.linalg.pinv(information, 1e-18, True),

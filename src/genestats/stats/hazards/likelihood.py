@@ -40,7 +40,7 @@ class Point:
         self.steps, self.x, self.beta = steps, x, beta
         eta = (x @ beta).clip(-200, 200)
         self.risk = np.exp(eta)
-        sums, events = steps.sets.sums(steps.weights * self.risk, x)
+        sums, events = steps.sets.sums(steps.weights * self.risk, x, steps.any_ties)
         if steps.any_ties:
             sums = sums[steps.time] - steps.share[:, None] * events[steps.time]
         total = np.maximum(sums[:, 0], 1e-300)
@@ -90,13 +90,12 @@ class Point:
         return residuals
 
 
-def maximise(point: Point) -> tuple[Point, Array, Array]:
-    """Return the maximum by Newton's method, its information, and the step that is still left.
+def maximise(point: Point, information: Array) -> tuple[Point, Array, Array]:
+    """Climb from a point with its information. Return the top, its own, and the step still left.
 
     Where a coefficient has no finite estimate, its steps never shrink.
     """
     for _ in range(_MOST_STEPS):
-        information = point.information()
         step = np.linalg.lstsq(information, point.score, rcond=1e-14)[0]
         if not step @ point.score > 1e-13:
             break
@@ -104,5 +103,5 @@ def maximise(point: Point) -> tuple[Point, Array, Array]:
             trial = Point(point.steps, point.x, point.beta + size * step)
             if trial.loglik >= point.loglik - 1e-11 * abs(point.loglik):
                 break
-        point = trial
+        point, information = trial, trial.information()
     return point, information, step

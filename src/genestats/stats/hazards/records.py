@@ -42,7 +42,7 @@ class RiskSets:
     """Event times, in order of stratum and time, and each row's run among them."""
 
     def __init__(self, start: Array, stop: Array, died: Array, strata: Array) -> None:
-        distinct = np.unique(stop[died])
+        distinct = _distinct(stop[died])
         base, self.died = strata.astype(np.int64) * (len(distinct) + 1), died
         order = np.argsort(stop)  # a search is several times faster in order
 
@@ -52,21 +52,28 @@ class RiskSets:
             return base + ranks
 
         ends = keys_of(stop, order)
-        keys, self.stop = np.unique(ends[died]), np.empty(len(stop), np.int64)
+        keys, self.stop = _distinct(ends[died]), np.empty(len(stop), np.int64)
         self.stop[order] = np.searchsorted(keys, ends[order], "right")
         self.first = np.searchsorted(keys, keys_of(start), "right")
         self.strata, rank = divmod(keys, len(distinct) + 1)
         self.times, self.restart = distinct[rank - 1], np.diff(self.strata, prepend=-1) > 0
 
-    def sums(self, risk: Array, x: Array | None = None) -> tuple[Array, Array]:
-        """Return the sums of `risk`, and of `risk` times `x`: at risk, and among the events."""
+    def sums(self, risk: Array, x: Array | None = None, events: bool = True) -> tuple[Array, Array]:
+        """Return the sums of `risk`, and of `risk` times `x`: at risk, and among any `events`."""
         x = np.empty((len(risk), 0)) if x is None else x
-        return risk_sums(self.first, self.stop, self.died, self.restart, np.array(risk, float), x)
+        died = self.died & events
+        return risk_sums(self.first, self.stop, died, self.restart, np.array(risk, float), x)
 
     def over_follow_up(self, by_time: Array) -> Array:
         """Add up a value for each event time, over each row's time at risk."""
         totals = np.concatenate([np.zeros((1, *by_time.shape[1:])), by_time.cumsum(axis=0)])
         return totals[self.stop] - totals[self.first]
+
+
+def _distinct(values: Array) -> Array:
+    """Return what `np.unique` does, several times faster where few values repeat."""
+    values = np.sort(values)
+    return values[np.diff(values, prepend=-np.inf) > 0]
 
 
 def follow_up(
