@@ -166,7 +166,7 @@ def accuracy(setting, method, estimate, truth, lower=None, upper=None, pvalue=No
 
 
 def publish(page, family, rows, notes=""):
-    """Store and print a family's rows for the "speed" or the "calibration" page."""
+    """Store and print rows for the manual: `page` is "jobs", "speed" or "calibration"."""
     record = to_plain({"machine": _machine(), "notes": " ".join(notes.split()), "rows": rows})
     write_text(RESULTS / page / f"{family}.json", json.dumps(record, indent=1) + "\n")
     for row in record["rows"]:

@@ -13,13 +13,26 @@ import typer
 from tools import api, findings
 
 ROOT = Path(__file__).parents[1]
+_RESULTS = ROOT / "benchmarks" / "results"
 _NOTICE = "<!-- Written by `make pages`. -->\n"
 _SPEED = """# Speed
 
-Each ratio is the peer's CPU time over ours: same input, same run, one thread each, compiled code
-cached, answers compared. `python -m benchmarks.peers.FAMILY` measures a section; the peers'
-installation is under [Development](development.md#peers). A ratio under its target is in bold.
+Each ratio is the peer's CPU time over ours: same input, same run, one thread each, answers
+compared. The peers' installation is under [Development](development.md#peers).
+
+## Whole jobs
+
+These are the figures to judge by. `python -m benchmarks.peers.jobs` measures them. A ratio is in
+bold where we lose.
 """
+_PARTS = """
+## Parts of jobs
+
+The ratios below are for kernels and single calls, without start-up and often without files. They
+show where the time goes, and overstate what a whole job gains. `python -m benchmarks.peers.FAMILY`
+measures a section. A ratio under its target is in bold.
+"""
+_README_TABLE = re.compile(r"(?<=<!-- `make pages` writes this table. -->\n)(\|.*\n)*")
 _CALIBRATION = """# Calibration
 
 Bias, coverage of the 95% interval and rejection at p < 0.05, over seeded simulations.
@@ -53,8 +66,9 @@ _LLMS = """# genestats
 def generated() -> dict[Path, str]:
     """Return the text of each generated file."""
     files = {
-        "docs/speed.md": _NOTICE + _SPEED + _results("speed"),
-        "docs/calibration.md": _NOTICE + _CALIBRATION + _results("calibration"),
+        "docs/speed.md": _NOTICE + _SPEED + _jobs() + _PARTS + _results("speed", "###"),
+        "README.md": _README_TABLE.sub(_headlines, (ROOT / "README.md").read_text("utf-8")),
+        "docs/calibration.md": _NOTICE + _CALIBRATION + _results("calibration", "##"),
         "docs/equivalents.md": _NOTICE + "# Equivalent calls\n" + "".join(_equivalents()),
         "docs/findings.md": _NOTICE + _FINDINGS + "".join(_findings()),
         "llms.txt": _LLMS + "\n".join(api.index()) + "\n",
@@ -74,20 +88,53 @@ def _help(command: Any, name: str, parent: Any = None) -> Iterator[str]:
             yield from _help(inner, inner_name, context)
 
 
-def _results(page: str) -> str:
+def _job_record() -> dict[str, Any]:
+    return json.loads((_RESULTS / "jobs" / "all.json").read_text(encoding="utf-8"))
+
+
+def _jobs() -> str:
+    record = _job_record()
+    rows = [
+        {"Family": f"`{row['family']}`"}
+        | {name: cell for name, cell in _cells(row).items() if name not in ("Target", "Answers")}
+        | {"Ours (GB)": f"{row['ours_gb']:.2f}", "Peer (GB)": f"{row['peer_gb']:.2f}"}
+        | {"Answers": row["agreement"]}
+        for row in record["rows"]
+    ]
+    return f"\n{record['notes']} Machine: {record['machine']}.\n\n{_table(rows)}"
+
+
+def _headlines(_: re.Match[str]) -> str:
+    """Give each family's job with the lowest ratio, the highest of them first."""
+    rows = sorted(_job_record()["rows"], key=lambda row: -row["ratio"])
+    lowest = {row["family"]: row for row in rows}.values()
+    return _table(
+        [
+            {"Family": f"`{row['family']}`", "Job": row["work"], "Peer": row["peer"]}
+            | {"Ratio": _cells(row)["Ratio"]}
+            for row in rows
+            if row in lowest
+        ]
+    )
+
+
+def _results(page: str, heading: str) -> str:
     sections = []
-    for path in sorted((ROOT / "benchmarks" / "results" / page).glob("*.json")):
+    for path in sorted((_RESULTS / page).glob("*.json")):
         record = json.loads(path.read_text(encoding="utf-8"))
         machine = f" Machine: {record['machine']}." if page == "speed" else ""
-        sections.append(f"\n## {path.stem}\n\n{record['notes']}{machine}\n")
-        tables: dict[tuple[str, ...], list[Iterable[str]]] = {}
+        sections.append(f"\n{heading} {path.stem}\n\n{record['notes']}{machine}\n")
+        tables: dict[tuple[str, ...], list[dict[str, str]]] = {}
         for cells in map(_cells, record["rows"]):
-            tables.setdefault(tuple(cells), []).append(cells.values())
-        for header, rows in tables.items():
-            lines = [header, ["---"] * len(header), *rows]
-            escaped = [[cell.replace("|", "\\|") for cell in line] for line in lines]
-            sections.append("\n" + "".join(f"| {' | '.join(line)} |\n" for line in escaped))
+            tables.setdefault(tuple(cells), []).append(cells)
+        sections += [f"\n{_table(rows)}" for rows in tables.values()]
     return "".join(sections)
+
+
+def _table(rows: list[dict[str, str]]) -> str:
+    lines: list[Iterable[str]] = [rows[0], ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    escaped = [[cell.replace("|", "\\|") for cell in line] for line in lines]
+    return "".join(f"| {' | '.join(line)} |\n" for line in escaped)
 
 
 def _cells(row: dict[str, Any]) -> dict[str, str]:

@@ -94,9 +94,10 @@ def main():
     ours, fit = cpu_seconds(
         lambda: expression.lasso(cohort, "trait", structure="none", penalty=PENALTIES), repeats=5
     )
-    theirs, errors = cpu_seconds(lambda: lasso_paths(x, y), repeats=1, warm_up=False)
+    distinct = np.unique(x, axis=1)  # lars_path breaks down on genes that share their probes
+    theirs, errors = cpu_seconds(lambda: lasso_paths(distinct, y))
     difference = np.abs(fit.tuning["error"].to_numpy() / errors - 1)
-    agreement = f"held-out errors within {difference.max():.1%}"
+    agreement = f"held-out errors within {difference.max():.0e} (relative)"
     work = "Lasso, 7 penalties by 5 folds, 33 samples by 13,830 genes"
     rows = [race(work, "scikit-learn, lars_path", ours, theirs, 1, agreement)]
 
@@ -111,7 +112,7 @@ def main():
     rows.append(figure("Read a series matrix of 22,283 probes by 33 samples", f"{reading:.2f} s"))
     notes = """GSE55457, mapped by GenoTEX's rule. Our times are whole public calls: the lasso's
     includes the final fit, and the mixed model's includes the REML fit and the q-values. NumPy
-    is given the heritability, and checks nothing."""
+    is given the heritability, and lars_path one of each set of identical genes."""
     publish("speed", "expression", [*rows, *counts()], notes)
 
 

@@ -1,7 +1,6 @@
 """A genome-wide screen from file to ranked genes, beside mageck2 test."""
 
 import gzip
-import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,6 @@ from benchmarks.harness import (
     publish,
     race,
     reference_dir,
-    run_program,
     run_python,
 )
 from genestats import screens
@@ -43,16 +41,12 @@ def main():
         )
         default_seconds, default = cpu_seconds(partial(rank, path, "stouffer"))
         same_seconds, same = cpu_seconds(partial(rank, path, "mageck"))
-        sides = [f"--control={CONTROL[0]}", *(f"--treatment={name}" for name in TREATMENT)]
-        command = [Path(sys.executable).with_name("genestats"), "screens", "rank", path, *sides]
-        whole = run_program([*command, "-o", "ours.tsv"], scratch).seconds
         peer_seconds = run_python(PEER, scratch)
         peer = pd.read_csv(Path(scratch, "peer.gene_summary.txt"), sep="\t", index_col="id")
     gap = (same["depletion_score"] / peer["neg|score"] - 1).abs().max()
     called = peer.index[peer["neg|fdr"] <= 0.05]
     shared = (default["depletion_qvalue"].reindex(called) <= 0.05).sum()
     runs = {
-        "the whole command": (whole, "as below"),
         "default method": (default_seconds, f"calls {shared} of the peer's {len(called)} genes"),
         'method="mageck"': (same_seconds, f"gene scores within {gap:.0e}, relative"),
     }
@@ -67,7 +61,7 @@ def main():
         )
         for name, (seconds, agreement) in runs.items()
     ]
-    notes = "The peer's time is its whole command; after the first row, ours is without imports."
+    notes = "The peer's time is its whole command; ours is without imports."
     publish("speed", "screens", rows, notes)
 
 

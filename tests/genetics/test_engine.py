@@ -47,6 +47,7 @@ def write(genotypes, folder, form):
     elif form != "bed":
         text = np.array(["0/0", "0|1", "1/1", "./."])[calls]
         lines = ["##fileformat=VCFv4.2", "##contig=<ID=1,length=12000000>", "##contig=<ID=2>"]
+        lines += ['##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">']
         lines += [
             "\t".join(["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT", *genotypes.samples])
         ]
@@ -57,10 +58,16 @@ def write(genotypes, folder, form):
         (folder / "g.vcf").write_text("\n".join(lines) + "\n")
         if form == "vcf.gz":
             pytest.importorskip("pysam").tabix_index(str(folder / "g.vcf"), preset="vcf")
+        if form == "bcf":
+            pytest.importorskip("cyvcf2")
+            tools = pytest.importorskip("pysam.bcftools")
+            target = str(folder / "g.bcf")
+            tools.view("-Ob", "-o", target, str(folder / "g.vcf"), catch_stdout=False)
+            tools.index(target)
     return folder / f"g.{form}"
 
 
-@pytest.mark.parametrize("form", ["bed", "pgen", "vcf", "vcf.gz", "bgen"])
+@pytest.mark.parametrize("form", ["bed", "pgen", "vcf", "vcf.gz", "bcf", "bgen"])
 def test_every_format_streams_the_same(tmp_path, form, monkeypatch):
     monkeypatch.setattr(reader, "BLOCK_CALLS", 37 * 11)
     monkeypatch.setattr(sites, "_PAGE", 16)

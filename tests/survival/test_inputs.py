@@ -86,6 +86,26 @@ def test_dated_records_give_no_immortal_time():
     assert any("immortal" in str(each.message) for each in caught)
 
 
+@pytest.mark.parametrize(("slope", "warns"), [(0.3, False), (5, True)])
+def test_weights_that_a_few_people_dominate_warn(slope, warns):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"person": range(1000), "start": 0, "stop": 1, "x": rng.normal(size=1000)})
+    data["treated"] = rng.binomial(1, special.expit(slope * data["x"]))
+    data.loc[data["x"].nsmallest(100).index[-1], "treated"] = 1
+    columns = {"person": "person", "start": "start", "stop": "stop", "treatment": "treated"}
+    with gs.core.quietly():
+        weights = gs.causal.time_weights(data, denominator="x", **columns)
+    assert ("dominant_weights" in weights.findings) == warns
+
+
+def test_what_reading_noticed_reaches_the_fit(tmp_path):
+    path = tmp_path / "people.csv"
+    path.write_text("Follow-up of 2019\n" + gs.survival.simulate(300).to_csv(index=False))
+    codes = {finding.code for finding in gs.io.read_table(path).findings}
+    fit = gs.survival.cox(path, "carrier", start="entry", time="exit", event="ill")
+    assert codes and all(code in fit.findings for code in codes)
+
+
 def test_a_misread_outcome_and_a_test_that_decides_who_is_verified():
     rng = np.random.default_rng(0)
     x = rng.normal(size=40_000)

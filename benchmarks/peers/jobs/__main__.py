@@ -12,9 +12,9 @@ from benchmarks.peers.jobs import counts, genotypes, tables
 
 JOBS = {job.__name__: job for job in [*genotypes.JOBS, *counts.JOBS, *tables.JOBS]}
 NOTES = """Each side is its whole process or processes, from start-up to the written table, with
-    compiled code cached. A side that takes under 20 s gets the best of three runs. About 1.3 s of
-    each of our commands is start-up, which decides the smallest jobs. The scripts in NumPy, SciPy
-    and polars are written for these files, and check nothing."""
+    compiled code cached. A side that takes under 20 s gets the best of three runs. One to two
+    seconds of each of our commands is start-up, which decides the smallest jobs. The scripts in
+    NumPy, pandas and polars are written for these files, and check nothing."""
 
 
 def best(commands):
@@ -35,13 +35,13 @@ def run(name):
 
 def main(*names):
     os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    path = harness.RESULTS / "speed" / "jobs.json"
+    path = harness.RESULTS / "jobs" / "all.json"
     rows = (
         {row["job"]: row for row in json.loads(path.read_text())["rows"]} if path.exists() else {}
     )
     for name in names or JOBS:
         rows[name] = {"job": name} | run(name)
-        harness.publish("speed", "jobs", [rows[name] for name in JOBS if name in rows], NOTES)
+        harness.publish("jobs", "all", [rows[name] for name in JOBS if name in rows], NOTES)
 
 
 main(*sys.argv[1:])

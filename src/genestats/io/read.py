@@ -114,6 +114,14 @@ def _decimal(cells: Cells, given: str | None, counts: bool) -> tuple[str, Findin
     return decimal, cells.findings + [notice("decimal_comma", message, "converted")]
 
 
+def as_frame(source: PathLike | pd.DataFrame | Table) -> tuple[pd.DataFrame, Findings]:
+    """Return a DataFrame as it is, index and all, or else a file's rows and its findings."""
+    if isinstance(source, pd.DataFrame):
+        return source, Findings()
+    table = read_table(source)
+    return table.frame, table.findings
+
+
 def _flat(frame: pd.DataFrame) -> pd.DataFrame:
     frame = frame.reset_index(drop=frame.index.name in (None, *frame.columns))
     check_unique(frame.columns, "The table's columns")

@@ -4,13 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from genestats.core.arguments import public
 from genestats.core.checks import Array, as_mask, check_columns, check_integer, listing
 from genestats.core.errors import InputError
 from genestats.core.findings import notice
-from genestats.io import read_table
+from genestats.io.read import as_frame
 from genestats.stats.hazards.fit import CoxFit, columns_in, fit_cox
 from genestats.stats.hazards.records import event_codes, follow_up
 
@@ -67,7 +66,7 @@ def cox(
     Efron (1977). Journal of the American Statistical Association 72, 557.
     Lin and Wei (1989). Journal of the American Statistical Association 84, 1074.
     """
-    frame = data if isinstance(data, pd.DataFrame) else read_table(data).frame
+    frame, read = as_frame(data)
     design: dict[str, Any] = {
         "start": start,
         "strata": strata,
@@ -79,6 +78,7 @@ def cox(
     )
     robust = weights is not None or records.clusters is not None if robust is None else robust
     fit = fit_cox(records, formula, ties, robust)
+    fit = replace(fit, findings=read + fit.findings)
     if fit.status == "ok" and not robust and fit.n <= _CHECKED_ROWS and len(records.sets.times) > 2:
         pvalue = fit.test_proportional_hazards()["pvalue"]
         if pvalue.iloc[-1] < _ALPHA:
@@ -117,7 +117,7 @@ def case_cohort(
     ----------
     Lin and Ying (1993). Journal of the American Statistical Association 88, 1341.
     """
-    frame = data if isinstance(data, pd.DataFrame) else read_table(data).frame
+    frame, read = as_frame(data)
     check_columns(frame, [event, subcohort], "The data")
     case = event_codes(frame[event])[0] > 0
     drawn = as_mask(frame[subcohort], f"'{subcohort}'") & ~case
@@ -139,4 +139,5 @@ def case_cohort(
         sampled = sampled - sampled.mean(axis=0)
         return inverse + (1 - share) * sampled.T @ sampled
 
-    return fit_cox(records, formula, "efron", True, variance)
+    fit = fit_cox(records, formula, "efron", True, variance)
+    return replace(fit, findings=read + fit.findings)

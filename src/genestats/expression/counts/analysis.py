@@ -25,7 +25,7 @@ from genestats.expression.counts.results import Differential
 from genestats.expression.data import Cohort
 from genestats.expression.preparation import looks_like_counts
 from genestats.expression.read.counts import read_counts
-from genestats.io import read_table
+from genestats.io.read import as_frame
 from genestats.stats import qvalues
 from genestats.stats.contrasts import contrast_matrix, tested_last
 from genestats.stats.design import resolve_design
@@ -174,7 +174,7 @@ def _lined_up(counts: Any, data: Any) -> tuple[pd.DataFrame, pd.DataFrame, Array
         table = counts.counts
     if data is None:
         raise InputError("Give data=, a table with a row for each sample.")
-    data = data if isinstance(data, pd.DataFrame) else read_table(data).frame
+    data, read = as_frame(data)
     labels = {
         label for part in (data.index, *(data[c] for c in data)) for label in text_labels(part)
     }
@@ -185,7 +185,7 @@ def _lined_up(counts: Any, data: Any) -> tuple[pd.DataFrame, pd.DataFrame, Array
     data = align(indexed_by_ids(data, table.index), table.index, "data")
     depth = getattr(counts, "depth", None) if hasattr(counts, "n_cells") else None
     findings = Findings(() if isinstance(counts, pd.DataFrame) else getattr(counts, "findings", ()))
-    return table, data, None if depth is None else depth.to_numpy(float), findings
+    return table, data, None if depth is None else depth.to_numpy(float), findings + read
 
 
 def _check_counts(values: Array, table: pd.DataFrame) -> Findings:

@@ -3,12 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from genestats.core.alignment import indexed_by_ids
 from genestats.core.checks import Array, listing
 from genestats.core.errors import EstimationError, InputError
-from genestats.io import read_table
+from genestats.io.read import as_frame
 from genestats.screens.data import ScreenCounts
 from genestats.stats.contrasts import contrast_matrix
 from genestats.stats.design import design_matrix
@@ -40,8 +39,7 @@ def sides_by_design(
 ) -> Sides:
     """Weigh the samples' log counts so that their sum is the least-squares coefficient."""
     _check_screen(screen)
-    data = data if isinstance(data, pd.DataFrame) else read_table(data).frame
-    data = indexed_by_ids(data, screen.counts.columns)
+    data = indexed_by_ids(as_frame(data)[0], screen.counts.columns)
     names = np.array(screen.samples(list(data.index), "data"), object)
     design = design_matrix(formula, data)
     contrasts, x = contrast_matrix(design.columns, data, term, contrast), design.to_numpy(float)

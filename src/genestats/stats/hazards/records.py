@@ -11,7 +11,7 @@ from genestats.core.alignment import align
 from genestats.core.checks import Array, as_floats, check_columns, counted, listing, reject
 from genestats.core.errors import EstimationError, InputError
 from genestats.core.findings import Findings, notice
-from genestats.io import read_table
+from genestats.io.read import as_frame
 from genestats.stats.hazards.kernels import risk_sums
 
 _WORDS = dict.fromkeys(["yes", "true", "dead", "died", "deceased", "event"], 1.0)
@@ -90,7 +90,7 @@ def follow_up(
     causes: bool = False,
 ) -> Records:
     """Check a table, and leave out the rows that lack a value in any of the columns named."""
-    frame = data if isinstance(data, pd.DataFrame) else read_table(data).frame
+    frame, findings = as_frame(data)
     if weights is not None and not isinstance(weights, str):
         frame, weights = frame.assign(_weight=align(weights, frame.index, "weights")), "_weight"
     strata = [strata] if isinstance(strata, str) else list(strata or ())
@@ -98,7 +98,7 @@ def follow_up(
         name for name in (time, event, start, weights, cluster, person, *strata, *needed) if name
     ]
     check_columns(frame, names, "The data")
-    findings, lacking = Findings(), frame[list(dict.fromkeys(names))].isna()
+    lacking = frame[list(dict.fromkeys(names))].isna()
     if n := int(lacking.any(axis=1).sum()):
         message = f"Left out {counted(n, 'row')} without {listing(lacking.columns[lacking.any()])}."
         findings += [
