@@ -223,6 +223,14 @@ def test_a_catalog_file_by_position_with_lost_and_recessive_weights(tmp_path):
     assert found.share_lost == pytest.approx(1 / 2.25)
 
 
+def test_weights_without_a_value_or_a_variant():
+    weights = pd.DataFrame({"rsID": ["rs1", "rs2"], "effect_allele": "A", "weight": [0.5, None]})
+    with pytest.warns(gs.GenestatsWarning, match="left out 1 row"):
+        assert_allclose(gwas.score(FEW, weights).table["score"], 0.5 * FEW.dosage[:, 0])
+    with pytest.raises(gs.GenestatsError, match="variant id or a chromosome"):
+        gwas.score(FEW, weights.drop(columns="rsID"))
+
+
 def test_two_components_reduce_to_one_when_rotated():
     a, b = (
         gwas.kinship(G.select(variants=G.variants["variant_id"][half]))

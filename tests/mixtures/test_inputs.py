@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import nnls
 
-from genestats import GenestatsWarning, mixtures
+from genestats import GenestatsError, GenestatsWarning, mixtures
 from genestats.core import InputError
 from genestats.mixtures.engine import nonnegative
 from genestats.mixtures.signatures.catalogues import CHANNELS
@@ -134,3 +134,15 @@ def test_copy_number_and_reference_bias_are_not_regulation():
     found = mixtures.allelic_expression(sites, purity=0.6)
     assert found.reference_fraction == pytest.approx(1.1 / 2.1, abs=0.005)
     assert found.genes.query("qvalue < 0.01").index.tolist() == ["0", "1"]
+
+
+def test_a_matrix_with_notes_or_its_labels_last(tmp_path):
+    path, table = tmp_path / "mixed.csv", STUDY.mixed.T
+    right = mixtures.deconvolve(STUDY.mixed, STUDY.reference).estimate
+    table.assign(gene=table.index, note="checked").to_csv(path, index=False)
+    found = mixtures.deconvolve(path, STUDY.reference)
+    assert_allclose(found.estimate, right, atol=1e-9)
+    assert found.findings.get("text_columns").evidence["columns"] == ["note"]
+    table.assign(sample1=["#DIV/0!", *table["sample1"][1:]]).to_csv(path)
+    with pytest.raises(GenestatsError, match="'sample1', data row 1"):
+        mixtures.deconvolve(path, STUDY.reference)

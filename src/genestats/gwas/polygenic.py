@@ -121,10 +121,10 @@ def score(
     harmonised = {role: name for role, name in harmonised.items() if name in table.frame}
     table = table.bind(*ROLES, columns=harmonised | dict(columns or {}))
     frame = table.frame[[role.name for role in ROLES if role.name in table.frame]]
-    frame = frame[frame["weight"].notna()].reset_index(drop=True)
+    frame, findings = _usable(frame, table.source)
     sums = weighted_sums(file, frame, ["weight"], palindromic=palindromic)
     found = pd.DataFrame({"score": sums.totals["weight"], "called": sums.share_called})
-    findings = table.findings + sums.findings
+    findings = table.findings + findings + sums.findings
     if ancestry is not None:
         design, noticed = read_covariates(ancestry, file.samples)
         rows, basis, collinear = complete(found[["score"]], design)
@@ -192,6 +192,20 @@ def weighted_sums(
         findings += [notice("strands_differ", message, "flipped", doubtful=True, n=n)]
     frame = pd.DataFrame(totals, file.samples, names)
     return Sums(frame, called / used.sum(), share, status, findings)
+
+
+def _usable(frame: pd.DataFrame, source: str) -> tuple[pd.DataFrame, Findings]:
+    """Keep the rows that have a weight, and an id or a place."""
+    known = frame.reindex(columns=["weight", "variant_id", "chrom", "position_bp"]).notna()
+    kept = known["weight"] & (known["variant_id"] | (known["chrom"] & known["position_bp"]))
+    needed = "a weight, and a variant id or a chromosome and position"
+    if not kept.any():
+        raise InputError(f"{source} has no row with {needed}.")
+    findings = Findings()
+    if n := int((~kept).sum()):
+        message = f"{source}: left out {counted(n, 'row')}, since each needs {needed}."
+        findings += [notice("incomplete_rows", message, "dropped", doubtful=True, n=n)]
+    return frame[kept].reset_index(drop=True), findings
 
 
 def _keys(table: pd.DataFrame) -> list[pd.DataFrame]:

@@ -103,9 +103,10 @@ def deconvolve(
     Teschendorff et al. (2017). BMC Bioinformatics 18, 105.
     """
     check_choice(method, METHODS, "method")
-    mixed, reference, findings = _matched(
-        read_matrix(mixed, "mixed"), read_matrix(reference, "reference")
-    )
+    mixed, read_mixed = read_matrix(mixed, "mixed")
+    reference, read_reference = read_matrix(reference, "reference")
+    mixed, reference, findings = _matched(mixed, reference)
+    findings = read_mixed + read_reference + findings
     y, profiles = as_floats(mixed, "mixed", allow_nan=True), as_floats(reference, "reference")
     if log2:
         reject(profiles > _LARGEST_LOG, reference, "reference", "this is no log2 value")

@@ -11,12 +11,13 @@ from xopen import xopen
 
 from genestats.core.alignment import is_unlabelled
 from genestats.core.arguments import public
-from genestats.core.checks import Array, as_floats, counted
+from genestats.core.checks import Array, as_floats, counted, listing
 from genestats.core.errors import FileFormatError, InputError
-from genestats.core.findings import notice
+from genestats.core.findings import Findings, notice
 from genestats.genetics.chromosomes import chromosome_name, chromosome_names
 from genestats.io import Role, Table, read_table
 from genestats.io.roles import binds
+from genestats.io.table import number_columns
 from genestats.io.text import existing_file
 
 _OPTIONAL: dict[str, Any] = {"required": False, "missing": True}
@@ -35,12 +36,11 @@ _CODES = np.full(256, 4, np.uint8)
 _CODES[list(b"ACGTacgt")] = [0, 1, 2, 3] * 2
 
 
-def read_matrix(source: Any, name: str) -> pd.DataFrame:
+def read_matrix(source: Any, name: str) -> tuple[pd.DataFrame, Findings]:
     """Return numbers, labelled by a first column of text if there is one. A Series is one row."""
+    findings = Findings()
     if isinstance(source, str | PathLike):
-        table = read_table(source)
-        first = table.frame.columns[0]
-        source = table.frame.drop(columns=first).set_axis(pd.Index(table.text(first)))
+        source, findings = _labelled_numbers(read_table(source))
     if isinstance(source, pd.Series):
         source = source.to_frame().T
     if not isinstance(source, pd.DataFrame):
@@ -49,7 +49,26 @@ def read_matrix(source: Any, name: str) -> pd.DataFrame:
         source = source.set_index(source.columns[0])
     if not source.size:
         raise InputError(f"{name} is empty.")
-    return pd.DataFrame(as_floats(source, name, allow_nan=True), source.index, source.columns)
+    values = as_floats(source, name, allow_nan=True)
+    return pd.DataFrame(values, source.index, source.columns), findings
+
+
+def _labelled_numbers(table: Table) -> tuple[pd.DataFrame, Findings]:
+    """Label a file's rows by its first column, or by its first of words if that one is levels."""
+    frame, findings = table.frame, table.findings
+    words = [
+        name
+        for name, dtype in frame.dtypes.items()
+        if dtype.kind not in "iuf" and pd.to_numeric(frame[name], errors="coerce").isna().all()
+    ]
+    first = frame.iloc[:, 0]
+    are_ids = first.dtype.kind in "iu" and first.is_unique
+    label = words[0] if words and first.dtype.kind in "iuf" and not are_ids else frame.columns[0]
+    if unused := [name for name in words if name != label]:
+        message = f"{table.source}: left out the text in {listing(unused)}."
+        findings += [notice("text_columns", message, "dropped", columns=unused)]
+    numbers = number_columns(table, frame.columns.drop([label, *unused]))
+    return numbers.set_axis(pd.Index(table.text(label))), findings
 
 
 @public

@@ -19,7 +19,7 @@ from genestats.core.checks import (
     listing,
     reject,
 )
-from genestats.core.findings import Findings, notice
+from genestats.core.findings import notice
 from genestats.core.intervals import critical_value
 from genestats.core.jit import in_threads, kernel_array
 from genestats.core.plotting import Axes
@@ -142,11 +142,13 @@ def fit_signatures(
     Alexandrov et al. (2020). Nature 578, 94.
     Ng et al. (2017). Science Translational Medicine 9, eaan6446.
     """
-    findings = counts.findings if isinstance(counts, Catalogue) else Findings()
-    table = by_channel(
-        counts.counts if isinstance(counts, Catalogue) else read_matrix(counts, "counts"), "counts"
-    )
-    known = by_channel(read_matrix(signatures, "signatures"), "signatures")
+    if isinstance(counts, Catalogue):
+        table, findings = counts.counts, counts.findings
+    else:
+        table, findings = read_matrix(counts, "counts")
+    known, read = read_matrix(signatures, "signatures")
+    table, known = by_channel(table, "counts"), by_channel(known, "signatures")
+    findings += read
     y, profiles = kernel_array(as_counts(table, "counts")), as_floats(known, "signatures")
     check_unique(known.index, "The signatures' names")
     reject(
