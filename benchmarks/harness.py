@@ -22,9 +22,10 @@ from genestats.core.atomic import write_text
 from genestats.core.plain import to_plain
 
 RESULTS = Path(__file__).parent / "results"
-_ONE_THREAD = {
+_ENVIRONMENT = {
     **{f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA")},
     "POLARS_MAX_THREADS": "1",
+    "PYTHONDONTWRITEBYTECODE": "",  # without cached bytecode, imports take three times as long
     "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1",
 }
 
@@ -89,7 +90,7 @@ def run_python(code, folder, environment="GENESTATS_PEER_PYTHON"):
 def _run(command, name, code, folder):
     Path(folder, name).write_text(code)
     done = subprocess.run(
-        [*command, name], cwd=folder, env=os.environ | _ONE_THREAD, capture_output=True, text=True
+        [*command, name], cwd=folder, env=os.environ | _ENVIRONMENT, capture_output=True, text=True
     )
     if done.returncode:
         sys.exit(f"The peer failed:\n{done.stderr[-3000:]}")
@@ -113,7 +114,7 @@ def run_program(command, folder):
     done = subprocess.run(
         [sys.executable, "-c", timer, *map(str, command)],
         cwd=folder,
-        env=os.environ | _ONE_THREAD,
+        env=os.environ | _ENVIRONMENT,
         capture_output=True,
         text=True,
     )

@@ -13,6 +13,7 @@ DEPENDENCIES = (
     "numpy, scipy.stats, pandas, numba, statsmodels.api, sklearn.linear_model, formulaic, "
     "matplotlib.pyplot, typer, rich, jinja2, yaml"
 )
+POISSON = "import genestats as gs; gs.stats.fit_glm([2, 1, 4], [[1], [1], [1]], family='poisson')"
 
 
 def seconds(*arguments, repeats=3, **environment):
@@ -45,6 +46,11 @@ def main():
     package = seconds("-c", "import genestats", repeats=5)
     rows.append(figure("Start Python and import the dependencies", f"{imports:.2f} s"))
     rows.append(figure("Start Python and import genestats", f"{package:.3f} s", "under 0.1 s"))
+    shown = seconds("-m", "genestats", "gwas", "scan", "--help")
+    rows.append(figure("Print a command's help", f"{shown:.3f} s", "under 0.3 s"))
+    with tempfile.TemporaryDirectory() as cache:
+        first, warm = (seconds("-c", POISSON, repeats=1, NUMBA_CACHE_DIR=cache) for _ in range(2))
+    rows.append(figure("Compile for a first Poisson fit", f"{first - warm:.1f} s", "under 5 s"))
     notes = f"""Wall time of `genestats solve` in a new process, on a simulated look-alike. The
     first call compiles into an empty cache. The imports are {DEPENDENCIES}."""
     publish("speed", "solvers", rows, notes)

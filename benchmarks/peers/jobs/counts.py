@@ -167,6 +167,30 @@ def signatures():
     )
 
 
+def cell_types():
+    example("bulk", Path(), scale=100)
+    script = """
+import numpy as np, pandas as pd
+from scipy.optimize import nnls
+mixed, reference = (pd.read_table(f"{name}.tsv", index_col=0) for name in ("mixed", "reference"))
+shares = mixed.apply(lambda y: pd.Series(nnls(reference, y)[0], reference.columns))
+(shares / shares.sum()).unstack().to_csv("peer.tsv", sep="\\t", header=["estimate"])"""
+
+    def compare():
+        truth = pd.read_table("truth.tsv", index_col=0).to_numpy().ravel()
+        errors = [(column(f"{side}.tsv", "estimate") - truth).std() for side in ("ours", "peer")]
+        return "our error is {:.3f}, and its {:.3f} without intervals".format(*errors)
+
+    return Job(
+        "mixtures",
+        "Shares of 4 cell types in 1,200 samples",
+        "genestats mixtures deconvolve mixed.tsv reference.tsv -o ours.tsv",
+        "SciPy's nnls",
+        python(script),
+        compare,
+    )
+
+
 def negative_binomial():
     counts, design, offset = overdispersed_counts(1000, 5000)
     np.savez("data.npz", counts=counts, design=design, offset=offset)
@@ -199,5 +223,6 @@ JOBS = [
     differential_expression,
     knockout_screen,
     signatures,
+    cell_types,
     negative_binomial,
 ]

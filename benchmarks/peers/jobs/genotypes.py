@@ -8,7 +8,7 @@ import pandas as pd
 import genestats as gs
 from benchmarks import harness
 from benchmarks.peers import eqtl, gwas
-from benchmarks.peers.jobs import Job, column, r, within
+from benchmarks.peers.jobs import Job, column, python, r, within
 from genestats.cli.examples import example
 
 
@@ -28,7 +28,29 @@ def _linear_scan(missing, work):
 
 
 def complete_scan():
-    return _linear_scan(0, "no call missing")
+    """With every call present, one projection serves all variants, and NumPy beats plink2."""
+    script = """
+import numpy as np, pandas as pd
+from bed_reader import open_bed
+from scipy.special import stdtr
+people, bed = pd.read_table("people.tsv", index_col=0), open_bed("c.bed", num_threads=1)
+y = people.pop("y").to_numpy()
+q = np.linalg.qr(people.assign(one=1).to_numpy())[0]
+y, df, parts = y - q @ (q.T @ y), len(y) - q.shape[1] - 1, []
+sides = np.c_[y, q].astype(np.float32)
+for start in range(0, bed.sid_count, 500):
+    g = bed.read(np.s_[:, start : start + 500])
+    products = sides.T @ g
+    squares = np.einsum("ij,ij->j", g, g) - (products[1:] ** 2).sum(axis=0)
+    beta = products[0] / squares
+    parts.append(np.c_[beta, np.sqrt((y @ y / squares - beta**2) / df)])
+found = pd.DataFrame(np.vstack(parts), bed.sid, ["beta", "se"])
+found.assign(p=2 * stdtr(df, -abs(found.beta / found.se))).to_csv("peer.tsv", sep="\\t")"""
+    return _linear_scan(0, "no call missing")._replace(
+        peer="bed-reader and NumPy",
+        theirs=python(script),
+        compare=lambda: within("effects", column("ours.tsv", "beta"), column("peer.tsv", "beta")),
+    )
 
 
 def scan():
