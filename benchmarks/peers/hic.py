@@ -1,6 +1,6 @@
 """Hi-C jobs beside cooler, cooltools, chromosight and SciPy, on 13 million simulated pixels.
 
-The peers run in the environment that GENESTATS_PEER_PYTHON names.
+The peers run in the environment that GENESTATS_COOLTOOLS_PYTHON names.
 """
 
 import tempfile
@@ -207,7 +207,7 @@ def prepare(folder):
     store_weights(folder / "small.cool")
     write_map(folder / "long.cool", {"chr1": 25_000}, rng, depth=700)
     write_loops(folder / "loops.bedpe", rng)
-    return n_pixels, run_python(PEER, folder, "GENESTATS_PEER_PYTHON")
+    return n_pixels, run_python(PEER, folder, "GENESTATS_COOLTOOLS_PYTHON")
 
 
 def report(folder, n_pixels, peer):

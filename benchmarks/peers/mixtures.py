@@ -44,8 +44,9 @@ def main():
         rows.append(
             harness.figure(f"Deconvolution of {n:,} samples into 10 types", f"{seconds:.2f} s")
         )
-    notes = """MutationalPatterns' time is scaled from every 28th genome. SigProfilerAssignment and
-        PyClone-VI are not timed."""
+    notes = (
+        """MutationalPatterns' time is scaled from every 28th genome. PyClone-VI is not timed."""
+    )
     harness.publish("speed", "mixtures", rows, notes)
 
 

@@ -17,18 +17,21 @@ NOTES = """Each side is its whole process or processes, from start-up to the wri
     NumPy, pandas and polars are written for these files, and check nothing."""
 
 
-def best(commands):
-    runs = [harness.run_program(["bash", "-ec", commands], ".")]
-    if runs[0].seconds < 20:
-        runs += [harness.run_program(["bash", "-ec", commands], ".") for _ in range(2)]
-    return min(runs)
+def best(*sides):
+    """Run the sides in turn, so that a busy spell of the machine slows both."""
+    runs = [[] for _ in sides]
+    for _ in range(3):
+        for commands, own in zip(sides, runs, strict=True):
+            if not own or own[0].seconds < 20:
+                own.append(harness.run_program(["bash", "-ec", commands], "."))
+    return map(min, runs)
 
 
 def run(name):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         job = JOBS[name]()
         harness.run_program(["bash", "-ec", job.ours], ".")  # compiles
-        ours, theirs = best(job.ours), best(job.theirs)
+        ours, theirs = best(job.ours, job.theirs)
         row = harness.race(job.work, job.peer, ours.seconds, theirs.seconds, 1, job.compare())
     return row | {"family": job.family, "ours_gb": ours.gigabytes, "peer_gb": theirs.gigabytes}
 

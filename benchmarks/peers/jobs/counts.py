@@ -145,24 +145,25 @@ def knockout_screen():
 
 
 def signatures():
-    harness.unpacked("mixtures", ".")
-    strict = """
-    read <- function(path) as.matrix(fread(path), rownames = 1)
-    fit <- MutationalPatterns::fit_to_signatures_strict(
-        read("sbs96_breast560.tsv"), read("signatures_pcawg_sa.tsv"))
-    fwrite(t(fit$fit_res$contribution), "peer.tsv", sep = "\\t")"""
+    for name in "sbs96_breast560.tsv", "signatures_pcawg_sa.tsv":
+        table = pd.read_table(harness.reference_dir() / "mixtures" / f"{name}.gz", index_col=0)
+        table.sort_index().to_csv(name, sep="\t")  # the peer fits wrongly in any other order
+    script = """
+from SigProfilerAssignment import Analyzer
+Analyzer.cosmic_fit("sbs96_breast560.tsv", "peer", signature_database="signatures_pcawg_sa.tsv",
+                    make_plots=False, export_probabilities=False, cpu=1)"""
 
     def compare():
-        ours, theirs = pd.read_table("ours.tsv", index_col=0), pd.read_table("peer.tsv")
-        ours = ours[theirs.columns].to_numpy().ravel()
+        theirs = pd.read_table(next(Path("peer").rglob("*_Activities.txt")), index_col=0)
+        ours = pd.read_table("ours.tsv", index_col=0).reindex_like(theirs).to_numpy().ravel()
         return f"exposures correlate {np.corrcoef(ours, theirs.to_numpy().ravel())[0, 1]:.3f}"
 
     return Job(
         "mixtures",
         "Sparse exposures of 560 breast cancers to 60 signatures",
         "genestats mixtures signatures sbs96_breast560.tsv signatures_pcawg_sa.tsv -o ours.tsv",
-        "MutationalPatterns",
-        r(strict, "Rscript"),
+        "SigProfilerAssignment",
+        python(script, "GENESTATS_PEER_PYTHON"),
         compare,
     )
 

@@ -40,6 +40,7 @@ y, df, parts = y - q @ (q.T @ y), len(y) - q.shape[1] - 1, []
 sides = np.c_[y, q].astype(np.float32)
 for start in range(0, bed.sid_count, 500):
     g = bed.read(np.s_[:, start : start + 500])
+    g -= g[0].copy()  # or single precision loses the rare variants
     products = sides.T @ g
     squares = np.einsum("ij,ij->j", g, g) - (products[1:] ** 2).sum(axis=0)
     beta = products[0] / squares

@@ -26,12 +26,9 @@ def table_decimal(table: pa.Table, separator: str, source: str, *, counts: bool 
     named = zip(table.column_names, table.columns, strict=True)
     columns = [cells for name, cells in named if not _named_like_id(name)]
 
-    def has_comma(cells: Any) -> bool:
-        return bool(pc.any(pc.match_substring(cells, ",")).as_py())
-
-    if separator != ";" and len(columns) > _WIDE and not has_comma(_stacked(columns)):
+    if separator != ";" and len(columns) > _WIDE and not _holds(_stacked(columns), ","):
         return "."
-    if separator != ";" and not any(has_comma(c) for c in columns if _starts_with_numbers(c)):
+    if separator != ";" and not any(_holds(c, ",") for c in columns if _starts_with_numbers(c)):
         return "."
     votes: list[str] = []
     for cells in filter(_starts_with_numbers, columns):
@@ -79,7 +76,7 @@ def typed_column(name: str, cells: Any, decimal: str) -> Array:
         or _any_match(cells, (size < 1e-307) & padded, UNDERFLOW)
     ):
         return as_objects(cells, pc.equal(cells, ""))
-    if (whole & (size < 1e15)).all() and not pc.any(pc.match_substring(cells, decimal)).as_py():
+    if (whole & (size < 1e15)).all() and not _holds(cells, decimal):
         return values.astype(np.int64)
     return values
 
@@ -125,6 +122,14 @@ def _starts_with_numbers(cells: Any) -> bool:
         cell.replace(".", "", 1).isdecimal() or standard_form(cell) or standard_form(cell, ",")
         for cell in first
     )
+
+
+def _holds(cells: Any, mark: str) -> bool:
+    """Say whether any cell has a character. A search of the raw bytes first rules most out."""
+    letters = (chunk.buffers()[2] for chunk in _chunked(cells).chunks)
+    if not any(mark.encode() in text.to_pybytes() for text in letters if text):
+        return False
+    return bool(pc.any(pc.match_substring(cells, mark)).as_py())
 
 
 def _any_match(cells: Any, among: Array, pattern: str) -> bool:

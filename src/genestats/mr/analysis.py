@@ -104,7 +104,8 @@ def genome_wide(
         (f"p not under {threshold:g}", len(hits)),
     ]
     for stats in exposures.values():
-        hits = hits[hits["variant_id"].isin(stats.table["variant_id"])]
+        ids = stats.table["variant_id"]  # cut down first, since `isin` hashes its argument
+        hits = hits[hits["variant_id"].isin(ids[ids.isin(hits["variant_id"])])]
     if hits.empty:
         raise EstimationError("No significant variant is in the files of all the exposures.")
     steps += [("not in every exposure", len(hits))] * (len(exposures) > 1)

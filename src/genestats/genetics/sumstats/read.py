@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from genestats.core.arguments import public
@@ -256,8 +257,8 @@ def _fill_ids(frame: pd.DataFrame, wanted: Collection[str] | None) -> None:
             frame.loc[unnamed, "chrom"], frame.loc[unnamed, "position_bp"], *alleles, strict=True
         )
         ids[unnamed] = [f"{c}:{at:.0f}:{':'.join(sorted(a))}".rstrip(":") for c, at, *a in places]
-    listed = [at for at, name in enumerate(ids) if type(name) is str and ",rs" in name]
-    if listed := [at for at in listed if ids[at].startswith("rs")]:
+    several = pc.match_substring(pa.array(ids, pa.string(), from_pandas=True), ",rs")
+    if listed := [at for at in pc.indices_nonzero(several).to_pylist() if ids[at][:2] == "rs"]:
         others = np.full(len(ids), np.nan, object)
         for at in listed:
             first, *rest = sorted(ids[at].split(","), key=lambda name: name not in (wanted or ()))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyarrow import csv
 
 from genestats.core.arguments import public
@@ -162,14 +163,16 @@ def _two_alleles(
 ) -> tuple[pd.DataFrame, Array, Array]:
     overall = reads.sum(axis=1)
     major, minor = np.argsort(-overall, axis=1, kind="stable")[:, :2].T
-    swap = _BASES[minor] == sites["base"].str.upper().to_numpy(object)
+    codes, spellings = pd.factorize(sites["base"])
+    swap = minor == pd.Index(_BASES).get_indexer(spellings.str.upper())[codes]
     focal, other, rows = np.where(swap, major, minor), np.where(swap, minor, major), sites.index
     counts = reads[rows, :, focal]
     totals, keep = counts + reads[rows, :, other], overall[rows, minor] > 0
     tally["monomorphic"] += int((~keep).sum())
     tally["third"] += int((totals.sum(1) < (1 - _THIRD_ALLELE_SHARE) * overall.sum(1)).sum())
+    places = (pa.array(sites[name]).cast(pa.string()) for name in ("chrom", "position_bp"))
     variants = sites.drop(columns="base").assign(
-        variant_id=sites["chrom"] + ":" + sites["position_bp"].astype(str),
+        variant_id=pc.binary_join_element_wise(*places, ":").to_numpy(zero_copy_only=False),
         effect_allele=_BASES[focal],
         other_allele=_BASES[other],
     )
