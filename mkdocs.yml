@@ -5,6 +5,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections, navigation.footer]
+extra_css: [tables.css]
 markdown_extensions:
   - admonition
   - pymdownx.highlight
