@@ -3,14 +3,35 @@
 import re
 
 import pytest
+import typer
 
 from tools import api, pages
 
 
 def test_generated_pages_are_current():
     for path, text in pages.generated().items():
-        if path.name != "llms.txt":
+        if path.name not in ("llms.txt", "help.txt"):
             assert path.read_text(encoding="utf-8") == text, "run `make pages`"
+
+
+def test_the_stored_help_is_current(cli):
+    """Each version of typer lays help out its own way, so only our own words are compared."""
+
+    def check(command, *path):
+        stored = "".join(cli(*path, "--help").out.split())
+        options = [each for each in command.params if each.param_type_name == "option"]
+        words = [
+            command.help,
+            *(each.help for each in options),
+            *(each.opts[0] for each in options),
+        ]
+        for text in filter(None, words):
+            assert "".join(text.split()) in stored, f"{path}: run `make pages`"
+        for name, inner in getattr(command, "commands", {}).items():
+            assert inner.hidden or name in stored, f"{name}: run `make pages`"
+            check(inner, *path, name)
+
+    check(typer.main.get_command(api.app))
 
 
 @pytest.mark.parametrize("module", api.public_modules(), ids=lambda module: module.__name__)
