@@ -18,13 +18,16 @@ def test_the_stored_help_is_current(cli):
     """Each version of typer lays help out its own way, so only our own words are compared."""
 
     def check(command, *path):
-        stored = "".join(cli(*path, "--help").out.split())
+        page = cli(*path, "--help").out
+        stored = "".join(page.split())
         options = [each for each in command.params if each.param_type_name == "option"]
         words = [
             command.help,
             *(each.help for each in options),
             *(each.opts[0] for each in options),
         ]
+        flags = set(re.findall(r"^  (?:-\w, )?(--[\w-]+)", page, re.MULTILINE)) - {"--help"}
+        assert flags <= {flag for each in options for flag in each.opts}, "run `make pages`"
         for text in filter(None, words):
             assert "".join(text.split()) in stored, f"{path}: run `make pages`"
         for name, inner in getattr(command, "commands", {}).items():

@@ -68,7 +68,7 @@ def deletions(result: "Calls", ax: Axes | None = None) -> Axes:
         if len(chosen := rows[rows["state"] == state]):
             score = chosen["segmental_dup_score"].fillna(0)
             ax.scatter(chosen["log2_ratio"], score, s=5, c=colour, label=state, rasterized=True)
-            legend_above(ax)
+    legend_above(ax)
     ax.axvline(result.thresholds.max_log2_ratio, color=GREY, linestyle="--")
     if np.isfinite(result.thresholds.max_segmental_dup_score):
         ax.axhline(result.thresholds.max_segmental_dup_score, color=GREY, linestyle="--")

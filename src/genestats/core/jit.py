@@ -21,7 +21,6 @@ from numba.extending import register_jitable
 from genestats.core.checks import Array
 
 _REORDER = {"reassoc", "contract", "nsz", "arcp"}  # leaves NaN and infinity meaningful
-_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _BLOCKS_PER_THREAD = 4
 
 
@@ -33,7 +32,8 @@ def jit(function: Callable[..., Any] | None = None, *, reorder: bool = False) ->
     """
     if function is None:
         return lambda inner: jit(inner, reorder=reorder)
-    options = _OPTIONS | {"fastmath": _REORDER if reorder else False}
+    options = {"nogil": True, "error_model": "numpy", "fastmath": _REORDER if reorder else False}
+    options["no_cfunc_wrapper"] = True  # nothing calls a kernel from C
     if os.environ.get("GENESTATS_CACHE") != "0":
         with contextlib.suppress(RuntimeError):  # numba found no writable cache folder
             return _guard_cache(numba.njit(function, cache=True, **options))

@@ -68,7 +68,7 @@ def likelihood(
     if s[0] < 0 < s[-1]:
         ax.vlines(0, drop.min(), 0, color=GREY, lw=0.8)
     ax.set(xlabel=f"s, for fitnesses {scheme}", ylabel="log-likelihood less its maximum")
-    ax.set_ylim(-5.5, 1.3)  # leaves room for the legend
+    ax.set_ylim(-5.5, 1.3)
     return legend_above(ax)
 
 

@@ -70,9 +70,7 @@ class PopulationSize(Estimate[float]):
         """Draw the likelihood, or for a moment estimator the interval."""
         if self.profile.empty:
             return super().plot(ax)
-        ax = profile_curve(self.profile, self.conf_int(), ax)
-        log_x(ax)
-        return ax
+        return log_x(profile_curve(self.profile, self.conf_int(), ax))
 
 
 @public

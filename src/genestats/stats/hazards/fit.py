@@ -55,9 +55,7 @@ class CoxFit(Estimate[pd.Series]):
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw the hazard ratios with their 95% intervals."""
         table = np.exp(self.to_frame()[["estimate", "lower", "upper"]].clip(-20, 20))
-        ax = forest(table, ax, label="hazard ratio", null=1.0)
-        log_x(ax)
-        return ax
+        return log_x(forest(table, ax, label="hazard ratio", null=1.0))
 
     def residuals(self, kind: str = "martingale") -> Any:
         """Return "martingale" or "deviance" residuals, or by term "score" or "schoenfeld" ones."""
